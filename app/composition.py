@@ -81,7 +81,7 @@ async def open_services(
     of_workers = settings.data_dir / "metrics" / f"{socket.gethostname()}-{settings.port}"
     metrics = Metrics(storage, of_workers if settings.workers > 1 else None)
     forgetting = ForgettingService(
-        storage=storage, purging=Purging(storage, pictures), runs=running, summaries=summaries
+        storage=storage, purging=Purging(storage, pictures), running=running, summaries=summaries
     )
     messages = MessageService(storage=storage, pictures=pictures, views=views)
 
@@ -91,13 +91,13 @@ async def open_services(
         configs = await chat_configs(settings, storage, models, stack)
         agents = await open_agents(settings, storage, models, stack)
         profiles = Profiles(configs, models, storage.checkpoints)
-        runs = RunService(storage=storage, runs=running, profiles=profiles)
+        runs = RunService(storage=storage, running=running, profiles=profiles)
         chat = ChatStreamService(
             storage=storage,
             profiles=profiles,
             pictures=pictures,
             links=links,
-            runs=running,
+            running=running,
             admission=Admission(running, quotas),
             metrics=metrics,
             summaries=summaries,
@@ -127,7 +127,7 @@ async def open_services(
                 profiles=profiles,
                 pictures=pictures,
                 links=links,
-                runs=running,
+                running=running,
                 quotas=quotas,
                 metrics=metrics,
             ),

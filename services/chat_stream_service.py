@@ -47,7 +47,7 @@ class ChatStreamService:
     profiles: Profiles
     pictures: Pictures
     links: Links
-    runs: Runs
+    running: Runs
     admission: Admission
     summaries: Summaries
     run_service: RunService
@@ -57,7 +57,7 @@ class ChatStreamService:
     async def start(self, caller: Caller, request: ChatRequest, tuning: Tuning = UNTUNED) -> Run:
         """Returns once the message is on disk. The run then goes on, whoever listens."""
         turn = await self._check(caller, request, tuning)
-        return await self.runs.admit(self._admit(turn))
+        return await self.running.admit(self._admit(turn))
 
     async def iterate_chunks(
         self, request: ChatRequest, caller: Caller = SERVICE
@@ -89,19 +89,19 @@ class ChatStreamService:
     async def _admit(self, turn: Turn) -> Run:
         while True:
             try:
-                with self.runs.reserving() as run_id:
+                with self.running.reserving() as run_id:
                     admitted = await self.pictures.write(
                         turn.attachments, self.admission.admit, turn, run_id
                     )
                     if isinstance(admitted, Admitted):
                         run = Run(admitted.message, admitted.reply, self.links)
-                        self.runs.add(run)
-                        self.runs.spawn(self._execute(run, turn, admitted))
+                        self.running.add(run)
+                        self.running.spawn(self._execute(run, turn, admitted))
                         return run
                 if joined := await self.run_service.find(turn.caller, admitted.run_id):
                     return joined
             except InTheWayError as blocked:
-                await self.runs.cancel(blocked.run_ids)
+                await self.running.cancel(blocked.run_ids)
 
     async def _execute(self, run: Run, turn: Turn, admitted: Admitted) -> None:
         progress = Progress(run, turn.profile, admitted.conversation, admitted.usage_key)
@@ -109,18 +109,18 @@ class ChatStreamService:
         try:
             reply = await self._store(progress, finished_reply(progress, state))
         finally:
-            self.runs.remove(run)
+            self.running.remove(run)
         self.metrics.count(reply)
         logger.info("run=%s %s in %d ms", run.id, reply.status, progress.elapsed_ms())
-        if reply.status == "completed" and progress.context.wants_summary:
-            budget, options = progress.context.budget, turn.request.options()
+        if reply.status == "completed" and progress.run_context.wants_summary:
+            budget, options = progress.run_context.budget, turn.request.options()
             self.summaries.begin(reply, turn.profile.bot, budget, options)
 
     async def _answer(self, progress: Progress, turn: Turn, admitted: Admitted) -> ChatState:
         run, message = progress.run, admitted.message
         if admitted.needs_purge:
-            self.runs.spawn(self.forgetting.after_edit(admitted.conversation.key))
-        await self.runs.cancel(admitted.interrupts)
+            self.running.spawn(self.forgetting.after_edit(admitted.conversation.key))
+        await self.running.cancel(admitted.interrupts)
         while run.reply.status == "queued":
             run.may_be_next.clear()
             if conversation := await self.storage.write(claim, run.reply):
@@ -130,7 +130,7 @@ class ChatStreamService:
                 await run.may_be_next.wait()
 
         conversation = progress.conversation
-        progress.context = context = RunContext(
+        progress.run_context = context = RunContext(
             run_id=run.id,
             seq=run.reply.seq,
             emit=progress.emit,
@@ -155,7 +155,7 @@ class ChatStreamService:
         run = progress.run
         for attempt in count():
             try:
-                made = progress.context.output_pictures if reply.images else ()
+                made = progress.run_context.output_pictures if reply.images else ()
                 attachments = Attachments(reply.images or (), made)
                 reply = await self.pictures.write(attachments, store_reply, progress, reply)
                 break
@@ -166,7 +166,7 @@ class ChatStreamService:
                     error = explained(caught, run)
                     logger.error("run=%s: %s", run.id, error.message)
                     run.end(reply := failed_to_store(reply, error))
-                if self.runs.is_closed:
+                if self.running.is_closed:
                     break
                 await asyncio.sleep(STORE_AGAIN_SECONDS)
         if not run.has_ended:

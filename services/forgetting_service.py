@@ -47,7 +47,7 @@ class Erased:
 @dataclass(frozen=True, kw_only=True)
 class ForgettingService:
     storage: Storage
-    runs: Runs
+    running: Runs
     summaries: Summaries
     purging: Purging
 
@@ -154,7 +154,7 @@ class ForgettingService:
         """Cancel what the caller may cancel, and wait a little for other members' runs."""
         replies = [await self.storage.read(messages.get, run_id) for run_id in run_ids]
         own = [r.id for r in replies if r and caller.user_id in (None, r.user_id)]
-        await self.runs.cancel(own)
+        await self.running.cancel(own)
         if not own:
             if time.monotonic() > give_up_at:
                 raise ChatloomError("busy", "Other members' runs are in progress", retryable=True)

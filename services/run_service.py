@@ -19,7 +19,7 @@ from services.storage import Storage
 @dataclass(frozen=True, kw_only=True)
 class RunService:
     storage: Storage
-    runs: Runs
+    running: Runs
     profiles: Profiles
 
     async def get(self, caller: Caller, run_id: str) -> Run:
@@ -30,22 +30,22 @@ class RunService:
 
     async def find(self, caller: Caller, run_id: str) -> Run | None:
         """The live run, or a finished one made ready to replay."""
-        run = await self.runs.find(run_id)
+        run = await self.running.find(run_id)
         if run:
             return run if caller.may_read(run.reply) else None
         rows = await self.storage.read(stored_run, run_id)
-        return await self.runs.follow(*rows) if rows and caller.may_read(rows[1]) else None
+        return await self.running.follow(*rows) if rows and caller.may_read(rows[1]) else None
 
     async def cancel(self, caller: Caller, run_id: str) -> RunResult:
         run = await self.get(caller, run_id)
         caller.require_self(run.reply.user_id, "Cancelling this run")
-        await self.runs.cancel([run_id])
+        await self.running.cancel([run_id])
         return await run.wait()
 
     async def cancel_conversation(self, caller: Caller, id: str) -> RunResult | None:
         """Stops all the caller's runs there. Returns the first of them, else their latest run."""
         run_ids, latest = await self.storage.read(runs_of, caller, id)
-        await self.runs.cancel(run_ids)
+        await self.running.cancel(run_ids)
         shown = run_ids[0] if run_ids else latest
         return (await self.get(caller, shown)).result() if shown else None
 

@@ -62,7 +62,7 @@ class StatelessService:
     profiles: Profiles
     pictures: Pictures
     links: Links
-    runs: Runs
+    running: Runs
     quotas: Quotas
     metrics: Metrics
     _graphs: dict[str, ChatGraph] = field(default_factory=dict)
@@ -93,7 +93,7 @@ class StatelessService:
             "system_prompt": request.system_prompt,
             "temperature": request.temperature,
         }
-        return await self.runs.admit(self._admit(profile, inputs, context))
+        return await self.running.admit(self._admit(profile, inputs, context))
 
     async def _read(
         self, caller: Caller, given: Sequence[Said], profile: Profile
@@ -125,16 +125,16 @@ class StatelessService:
 
     async def _admit(self, profile: Profile, inputs: ChatState, context: RunContext) -> Run:
         user_id = inputs["user_id"]
-        with self.runs.reserving() as run_id:
-            require_capacity(self.runs, self.quotas.limits)
+        with self.running.reserving() as run_id:
+            require_capacity(self.running, self.quotas.limits)
             usage_key = await self.storage.write(self._charge, user_id)
             message = unstored("user", new_id(), run_id, user_id)
             reply = unstored("assistant", run_id, run_id, user_id)
             reply.status, reply.outcome = "running", {"profile": profile.name}
-            self.runs.add(run := Run(message, reply, self.links))
+            self.running.add(run := Run(message, reply, self.links))
         progress = Progress(run, profile, NO_CONVERSATION, usage_key, context)
         context.run_id, context.emit = run_id, progress.emit
-        self.runs.spawn(self._execute(progress, inputs))
+        self.running.spawn(self._execute(progress, inputs))
         return run
 
     def _charge(self, connection: Connection, user_id: str | None) -> int:
@@ -142,7 +142,7 @@ class StatelessService:
         return self.quotas.charge(connection, user_key, None)
 
     async def _execute(self, progress: Progress, inputs: ChatState) -> None:
-        run, context = progress.run, progress.context
+        run, context = progress.run, progress.run_context
         work = run_turn(self._graph(progress.profile), None, inputs, context)
         reply = finished_reply(progress, await final_state(run, work))
         try:
@@ -154,7 +154,7 @@ class StatelessService:
             for picture in context.output_pictures:  # Not stored, so there is nothing to link to.
                 run.emit(ImageMade(picture.key, data_url(picture.key, picture.data)))
             run.end(replace(reply, images=None))
-            self.runs.remove(run)
+            self.running.remove(run)
         self.metrics.count(reply)
         logger.info("run=%s %s in %d ms", run.id, reply.status, progress.elapsed_ms())
 

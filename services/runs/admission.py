@@ -50,8 +50,8 @@ class Redelivered:
 
 
 class Admission:
-    def __init__(self, runs: Runs, quotas: Quotas) -> None:
-        self._runs = runs
+    def __init__(self, running: Runs, quotas: Quotas) -> None:
+        self._running = running
         self._quotas = quotas
 
     def admit(self, connection: Connection, turn: Turn, run_id: str) -> Admitted | Redelivered:
@@ -90,7 +90,7 @@ class Admission:
             run_id=run_id,
             seq=message.seq + 1,
             status="queued" if unfinished else "running",
-            process_id=self._runs.process_id,
+            process_id=self._running.process_id,
             outcome={"profile": turn.profile.name},
         )
         messages.add(connection, reply, at)
@@ -103,12 +103,12 @@ class Admission:
             raise ChatloomError("busy", "This conversation has a run in progress", retryable=True)
         if ahead > limits.queue_depth:
             raise too_many(f"This conversation has {limits.queue_depth} runs queued (queue_depth)")
-        require_capacity(self._runs, limits)
+        require_capacity(self._running, limits)
 
 
-def require_capacity(runs: Runs, limits: Limits) -> None:
+def require_capacity(running: Runs, limits: Limits) -> None:
     """For a run whose id is already reserved."""
-    if len(runs) > limits.runs_at_once:
+    if len(running) > limits.runs_at_once:
         raise too_many(f"The server has {limits.runs_at_once} runs in progress (runs_at_once)")
 
 

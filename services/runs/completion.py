@@ -33,7 +33,7 @@ class Progress:
     profile: Profile
     conversation: ConversationRow
     usage_key: int
-    context: RunContext = field(default_factory=RunContext)
+    run_context: RunContext = field(default_factory=RunContext)
     admitted_at: float = field(default_factory=time.monotonic)
     queued_ms: int = 0
     first_token_ms: int | None = None
@@ -64,7 +64,7 @@ def explained(error: Exception, run: Run) -> ChatloomError:
 
 
 def finished_reply(progress: Progress, state: ChatState | None) -> MessageRow:
-    run, context = progress.run, progress.context
+    run, context = progress.run, progress.run_context
     outcome = trace_of(progress)
     status: Status = "completed"
     if state is None and run.stop_reason == "cancelled":
@@ -103,7 +103,7 @@ def failed_to_store(reply: MessageRow, error: ChatloomError) -> MessageRow:
 
 
 def trace_of(progress: Progress) -> Outcome:
-    context = progress.context
+    context = progress.run_context
     outcome: Outcome = {
         "profile": progress.profile.name,
         "attempts": [(a.provider, a.model, a.error, a.duration_ms) for a in context.attempts],
@@ -121,9 +121,9 @@ def trace_of(progress: Progress) -> Outcome:
 def kept_steps(progress: Progress) -> list[Message]:
     """The tool rounds. A result that quotes other messages would outlive their deletion."""
     tools = progress.profile.bot.toolbox.tools
-    uses = iter(progress.context.tool_uses)
+    uses = iter(progress.run_context.tool_uses)
     kept = []
-    for step in progress.context.steps:
+    for step in progress.run_context.steps:
         if step["role"] == "tool":
             tool = tools.get(next(uses).call["function"]["name"])
             is_kept = tool is None or tool.keep_result
@@ -152,7 +152,7 @@ def spent(context: RunContext, content: str, was_stopped: bool) -> usage.Spent:
 
 def store_reply(connection: Connection, progress: Progress, reply: MessageRow) -> MessageRow:
     """Returns the reply as it is stored."""
-    conversation, context = progress.conversation, progress.context
+    conversation, context = progress.conversation, progress.run_context
     is_current = reply.status == "completed" and conversations.change(
         connection,
         conversation.key,
