@@ -12,7 +12,8 @@ from agent.declare.spec import AgentSpec, specs_of
 from agent.errors import ChatloomError, SetupError
 from agent.model.exchange import ModelChoice
 from agent.model.models import Models
-from agent.tools.tool import Tool, ToolReader
+from agent.tools.reader import ToolReader
+from agent.tools.tool import Tool
 from app.settings.schema import Settings
 from app.settings.user_code import load
 from services.agent_service import AgentService

@@ -3,7 +3,6 @@
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from agent.chat.config import ChatConfig
 from agent.errors import SetupError
@@ -17,7 +16,6 @@ from app.settings.schema import Settings
 from app.settings.user_code import load
 from services.history_tool import HistorySearch
 from services.storage import Storage
-from services.times import Clock
 
 
 async def chat_configs(
@@ -71,7 +69,7 @@ def listed_tool(
     match entry.strip().lower():
         case "search_history":
             limit = settings.all_profiles[name].max_tool_output
-            return HistorySearch(storage, Clock(ZoneInfo(settings.timezone)), limit).tool()
+            return HistorySearch(storage, settings.clock, limit).tool()
         case "generate_image":
             return image_generator(name, settings, models).tool()
     if ":" not in entry:

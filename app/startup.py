@@ -80,8 +80,9 @@ def require_servable(settings: Settings) -> None:
 
 
 def storage_of(settings: Settings, *, read_only: bool = False) -> AbstractContextManager[Storage]:
-    url = settings.database_url.get_secret_value() if settings.database_url else None
-    return open_storage(settings.data_dir, url, settings.images_url, read_only=read_only)
+    return open_storage(
+        settings.data_dir, settings.postgres_url, settings.images_url, read_only=read_only
+    )
 
 
 def bind(settings: Settings) -> socket.socket:

@@ -19,7 +19,7 @@ from app.server import Server, run_server
 from app.settings.channels import ChannelsSettings
 from app.settings.schema import Settings
 from app.startup import ADDRESS_FILE, open_resources
-from services.opening import is_in_use
+from services.opening_log import is_in_use
 
 # A model's text must not move the cursor or retitle the window.
 CONTROL_CHARACTERS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f]")

@@ -8,12 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from agent.errors import SetupError
-from agent.images import FolderStore, Picture
+from agent.images import FolderStore, ImageStore, Picture
 from db import backup, images
-from db.engine import DatabaseError
+from db.engine import Database, DatabaseError
 from db.export import reading
-from services.export_service import Export
-from services.storage import Storage
+from services.exporting import Export
 from services.times import Clock
 from services.whole_files import appearing_whole, write_private
 
@@ -23,7 +22,9 @@ ATTEMPTS = 5
 
 @dataclass(frozen=True, kw_only=True)
 class Backup:
-    storage: Storage
+    database: Database
+    images: ImageStore
+    is_postgres: bool
     data_dir: Path
     clock: Clock
 
@@ -34,7 +35,7 @@ class Backup:
         try:
             with appearing_whole(destination) as folder:
                 folder.mkdir(mode=0o700)
-                copy = self._export if self.storage.postgres else self._copy_files
+                copy = self._export if self.is_postgres else self._copy_files
                 return self._until_whole(partial(copy, folder))
         except OSError as error:
             raise SetupError(f"Can't write {destination}: {error.strerror}") from None
@@ -45,7 +46,7 @@ class Backup:
         """A picture that was deleted after the snapshot calls for a newer snapshot."""
         for _ in range(ATTEMPTS):
             missing = copy()
-            with reading(self.storage.database) as connection:
+            with reading(self.database) as connection:
                 if all(images.is_used(connection, key) for key in missing):
                     return missing
         raise SetupError(f"Pictures were deleted during each of {ATTEMPTS} tries; try again later")
@@ -53,13 +54,14 @@ class Backup:
     def _copy_files(self, folder: Path) -> set[str]:
         """Makes a data folder. Returns the keys of the pictures that were not found."""
         wanted = backup.copy_log(self.data_dir / "log.db", folder / "log.db")
-        backup.copy_sessions(self.data_dir / "checkpoints.db", folder / "checkpoints.db")
+        if (checkpoints := self.data_dir / "checkpoints.db").exists():  # An import makes none.
+            backup.copy_sessions(checkpoints, folder / "checkpoints.db")
         copies, missing = FolderStore(folder / "images"), set()
         copied = set(copies.keys())  # By an earlier try.
         for key in copied - wanted:
             copies.delete(key)
         for key in wanted - copied:
-            if (data := self.storage.images.get(key)) is None:
+            if (data := self.images.get(key)) is None:
                 missing.add(key)
             else:
                 copies.put(Picture(key, data))
@@ -67,7 +69,7 @@ class Backup:
 
     def _export(self, folder: Path) -> set[str]:
         (folder / EXPORT_FILE).unlink(missing_ok=True)
-        with backup.postgres_snapshot(self.storage.database) as connection:
-            export = Export(lambda: nullcontext(connection), self.storage.images, self.clock)
+        with backup.postgres_snapshot(self.database) as connection:
+            export = Export(lambda: nullcontext(connection), self.images, self.clock)
             write_private(folder / EXPORT_FILE, export.chunks())
         return export.lost_pictures

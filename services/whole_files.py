@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from agent.disk import sync
 from agent.errors import SetupError
 
 
@@ -36,13 +37,3 @@ def write_private(file: Path, chunks: Iterable[bytes]) -> None:
     file.touch(0o600, exist_ok=False)
     with file.open("wb") as output:
         output.writelines(chunks)
-
-
-def sync(path: Path) -> None:
-    if os.name == "nt" and path.is_dir():  # Windows can't open a folder.
-        return
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

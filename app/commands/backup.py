@@ -2,18 +2,21 @@
 
 import sys
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from app.settings.schema import Settings
-from app.startup import storage_of
 from services.backup import EXPORT_FILE, Backup
-from services.times import Clock
+from services.opening_log import open_images, open_log
 
 
 def back_up(settings: Settings, destination: Path) -> None:
-    clock = Clock(ZoneInfo(settings.timezone))
-    with storage_of(settings, read_only=True) as storage:
-        lost = Backup(storage=storage, data_dir=settings.data_dir, clock=clock).take(destination)
+    with open_log(settings.data_dir, settings.postgres_url, read_only=True) as database:
+        lost = Backup(
+            database=database,
+            images=open_images(settings.data_dir, settings.images_url),
+            is_postgres=settings.database_url is not None,
+            data_dir=settings.data_dir,
+            clock=settings.clock,
+        ).take(destination)
     if lost:
         print(f"Pictures that messages name but the store lacks: {len(lost)}", file=sys.stderr)
     if settings.database_url:

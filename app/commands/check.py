@@ -21,7 +21,8 @@ from app.settings.loading import load_settings
 from app.settings.schema import Settings
 from app.startup import require_servable, start_embedded_model, storage_of
 from db import users
-from services.opening import NoDataError, open_images, open_storage
+from services.opening import open_storage
+from services.opening_log import NoDataError, open_images
 
 PROMPT = "Say OK."
 CALL_SECONDS = 30

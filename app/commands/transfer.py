@@ -5,15 +5,13 @@ import sys
 import time
 from contextlib import nullcontext
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from agent.errors import ChatloomError, SetupError
 from app.settings.schema import Settings
-from app.startup import storage_of
 from db.engine import DatabaseError
-from services.export_service import ExportService
+from services.exporting import begin_export
 from services.importing.importer import Totals, import_file
-from services.times import Clock
+from services.opening_log import open_images, open_log
 from services.whole_files import appearing_whole, write_private
 
 STANDARD_STREAM = Path("-")
@@ -21,10 +19,10 @@ REPORT_SECONDS = 2
 
 
 def export_to(settings: Settings, file: Path, user_id: str | None) -> None:
-    clock = Clock(ZoneInfo(settings.timezone))
-    with storage_of(settings, read_only=True) as storage:
+    images = open_images(settings.data_dir, settings.images_url)
+    with open_log(settings.data_dir, settings.postgres_url, read_only=True) as database:
         try:
-            export = ExportService(storage=storage, clock=clock).begin(user_id)
+            export = begin_export(database, images, settings.clock, user_id)
             if file == STANDARD_STREAM:
                 sys.stdout.buffer.writelines(export.chunks())
                 sys.stdout.buffer.flush()
@@ -41,7 +39,7 @@ def export_to(settings: Settings, file: Path, user_id: str | None) -> None:
 
 
 def import_from(settings: Settings, file: Path) -> None:
-    clock, is_piped = Clock(ZoneInfo(settings.timezone)), file == STANDARD_STREAM
+    images, is_piped = open_images(settings.data_dir, settings.images_url), file == STANDARD_STREAM
     totals, reported_at = Totals(), time.monotonic()
     # A batch is many small objects with no cycles, which the collector would walk again and again.
     gc.freeze()
@@ -49,10 +47,10 @@ def import_from(settings: Settings, file: Path) -> None:
     try:
         with (
             nullcontext(sys.stdin.buffer) if is_piped else file.open("rb") as source,
-            storage_of(settings) as storage,
+            open_log(settings.data_dir, settings.postgres_url) as database,
         ):
             size = 0 if is_piped else file.stat().st_size
-            for totals in import_file(storage, clock, source):
+            for totals in import_file(database, images, settings.clock, source):
                 if time.monotonic() > reported_at + REPORT_SECONDS:
                     reported_at = time.monotonic()
                     share = f" ({totals.size / size:.0%})" if size else ""

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
-from agent.chat.config import ChatConfig
+from agent import defaults
 from agent.declare.spec import CompactConfig
 from app.settings.fields import Duration, Section
 from app.settings.profile import Fallback
@@ -19,8 +19,8 @@ class AgentsSettings(Section):
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     max_tokens: PositiveInt | None = None
 
-    max_tool_iterations: PositiveInt = ChatConfig.max_tool_rounds
-    tool_timeout: Duration = timedelta(seconds=ChatConfig.tool_timeout)
-    max_tool_output: PositiveInt = ChatConfig.max_tool_output
-    max_turns: PositiveInt = 10
+    max_tool_iterations: PositiveInt = defaults.MAX_TOOL_ROUNDS
+    tool_timeout: Duration = timedelta(seconds=defaults.TOOL_SECONDS)
+    max_tool_output: PositiveInt = defaults.MAX_TOOL_OUTPUT
+    max_turns: PositiveInt = defaults.MAX_TURNS
     compact_config: CompactConfig = CompactConfig()

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, JsonValue, PositiveInt, field_validator, model_validator
 
-from agent.chat.config import ChatConfig
+from agent import defaults
 from app.settings.fields import Duration, Section, from_environment
 from services.fields import Maybe
 
@@ -68,10 +68,10 @@ class ProfileSettings(Section):
     tools: list[str] = []
     image: ImageSettings = ImageSettings()
     mcp: dict[str, McpSettings] = {}
-    max_tool_rounds: PositiveInt = ChatConfig.max_tool_rounds
-    tool_timeout: Duration = timedelta(seconds=ChatConfig.tool_timeout)
-    max_tool_output: PositiveInt = ChatConfig.max_tool_output
+    max_tool_rounds: PositiveInt = defaults.MAX_TOOL_ROUNDS
+    tool_timeout: Duration = timedelta(seconds=defaults.TOOL_SECONDS)
+    max_tool_output: PositiveInt = defaults.MAX_TOOL_OUTPUT
 
-    max_prompt_tokens: PositiveInt = ChatConfig.max_prompt_tokens
-    max_messages: Annotated[int, Field(ge=4)] = ChatConfig.max_messages
+    max_prompt_tokens: PositiveInt = defaults.MAX_PROMPT_TOKENS
+    max_messages: Annotated[int, Field(ge=4)] = defaults.MAX_MESSAGES
     history_window: Duration | None = None

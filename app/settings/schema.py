@@ -5,7 +5,7 @@ import secrets
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfo, available_timezones
 
 from platformdirs import user_data_path
 from pydantic import (
@@ -17,7 +17,7 @@ from pydantic import (
     SecretStr,
 )
 
-from agent.chat.config import ChatConfig
+from agent import defaults
 from agent.language import Language
 from agent.model.provider import Provider
 from app.settings.agents import AgentsSettings
@@ -25,6 +25,7 @@ from app.settings.channels import ChannelsSettings
 from app.settings.fields import Duration, Section, as_list, from_environment, lower_keys
 from app.settings.profile import ProfileSettings
 from services.quotas import Limits
+from services.times import Clock
 
 ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/\s?#]+")
 DEFAULT_PORTS = re.compile(r"(?<=^http://)(.*):80$|(?<=^https://)(.*):443$")
@@ -92,7 +93,7 @@ class Settings(Section):
     cors_origins: Annotated[
         list[Annotated[str, AfterValidator(as_origin)]], BeforeValidator(as_list)
     ] = []
-    timezone: Annotated[str, AfterValidator(as_zone)] = ChatConfig.timezone
+    timezone: Annotated[str, AfterValidator(as_zone)] = defaults.TIMEZONE
     language: Annotated[Language, BeforeValidator(as_language)] = "en"
     embedded_model: str | None = None
     retention: Duration | None = None
@@ -112,6 +113,14 @@ class Settings(Section):
     def signing_keys(self) -> list[str]:
         """With no key, links and tokens still work, until the server stops."""
         return [key.get_secret_value() for key in self.api_key] or [self._passing_key]
+
+    @property
+    def postgres_url(self) -> str | None:
+        return self.database_url.get_secret_value() if self.database_url else None
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(ZoneInfo(self.timezone))
 
     @property
     def folder(self) -> Path:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import IO
 
 from agent.errors import ChatloomError
+from agent.images import ImageStore
 from db import images, importing, purges, usage
 from db.conversations import ConversationRow
-from db.engine import Connection
+from db.engine import Connection, Database
 from db.export import UsageRow
 from db.keys import Span
 from db.messages import MessageRow
@@ -16,7 +17,6 @@ from services.importing.merge import Merge, Shift
 from services.importing.reader import Batch, Placed, read_batches, refusal
 from services.importing.records import Conversation, Message, Usage
 from services.runs.recovery import INTERRUPTED
-from services.storage import Storage
 from services.times import Clock
 
 Conversations = dict[str, ConversationRow]
@@ -31,11 +31,13 @@ class Totals:
     new_messages: int = 0
 
 
-def import_file(storage: Storage, clock: Clock, file: IO[bytes]) -> Iterable[Totals]:
+def import_file(
+    database: Database, pictures: ImageStore, clock: Clock, file: IO[bytes]
+) -> Iterable[Totals]:
     """Yields the totals so far after each transaction."""
-    totals, importer = Totals(), Importer(storage)
+    totals, importer = Totals(), Importer(pictures)
     for batch in read_batches(file, clock):
-        with importing.writing(storage.database) as connection:
+        with importing.writing(database) as connection:
             added = importer.store(connection, batch)
         totals.size += batch.size
         totals.records += batch.records
@@ -43,14 +45,14 @@ def import_file(storage: Storage, clock: Clock, file: IO[bytes]) -> Iterable[Tot
         totals.new_messages += added
         yield totals
         if batch.is_last:
-            importer = Importer(storage)
+            importer = Importer(pictures)
 
 
 class Importer:
     """Stores one export, and holds what must last from one of its batches to the next."""
 
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
+    def __init__(self, pictures: ImageStore) -> None:
+        self._pictures = pictures
         self._shifts: dict[int, Shift] = {}
         self._newer_contexts: dict[str, Conversation] = {}
         self._usage_seen: Counter[UsageIdentity] = Counter()
@@ -76,7 +78,7 @@ class Importer:
             self._adopt_contexts(connection)
 
         for picture in batch.pictures:  # Last, so that a refused batch leaves no file.
-            self._storage.images.put(picture)
+            self._pictures.put(picture)
             if not images.is_used(connection, picture.key):
                 purges.add(connection, (), [picture.key])
         return len(added)

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from agent.errors import ChatloomError, ErrorCode, describe
 from agent.images import Picture
-from services.export_service import FORMAT, VERSION
+from services.exporting import FORMAT, VERSION
 from services.importing.records import (
     Conversation,
     End,

@@ -1,6 +1,7 @@
 """Export and import between real servers. Merging and bad files are in tests/services."""
 
 import json
+import re
 import stat
 from types import SimpleNamespace
 
@@ -165,3 +166,18 @@ def test_the_schema_gives_an_export_as_lines_and_its_errors_as_json(server):
     types = {status: list(response["content"]) for status, response in responses.items()}
     assert types.pop("200") == ["application/x-ndjson"]
     assert {type for listed in types.values() for type in listed} == {"application/json"}
+
+
+def test_imported_data_is_backed_up_and_exported_without_loading_the_server(
+    lived_in, provider, tmp_path
+):
+    export = lived_in.server.http.get(f"/users/{lived_in.bob.id}/export").content
+    target = Server(tmp_path, provider, PYTHONPROFILEIMPORTTIME="1")
+    target.http.close()
+    for arguments in (["import", "-"], ["backup", tmp_path / "backup"], ["export"]):
+        done = chatloom(target, *arguments, input=export)
+        assert done.returncode == 0 and b"sqlalchemy" in done.stderr, done.stderr[-500:]
+        assert not re.findall(rb"\| +(langchain_core|langgraph|fastapi|aiohttp)\b", done.stderr)
+
+    assert b"Bob in private" in done.stdout
+    assert b"Bob in private" in (tmp_path / "backup" / "log.db").read_bytes()

@@ -10,7 +10,6 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import count
 from zoneinfo import ZoneInfo
 
@@ -23,7 +22,7 @@ from agent.images import FolderStore
 from app.commands.check import check, try_pictures
 from app.settings.schema import Settings
 from services.backup import Backup
-from services.opening import open_images, open_storage
+from services.opening_log import open_images, open_log
 from services.times import Clock
 from tests.support.bucket import seaweed_bucket
 from tests.support.commands import chatloom
@@ -135,10 +134,14 @@ def backup_of(server, destination, on_get):
             return super().get(key)
 
     url = server.environment.get("CHATLOOM_DATABASE_URL")
-    with open_storage(server.data, url, read_only=True) as storage:
-        storage = replace(storage, images=Watched(server.data / "images"))
-        clock = Clock(ZoneInfo("UTC"))
-        return Backup(storage=storage, data_dir=server.data, clock=clock).take(destination)
+    with open_log(server.data, url, read_only=True) as database:
+        return Backup(
+            database=database,
+            images=Watched(server.data / "images"),
+            is_postgres=url is not None,
+            data_dir=server.data,
+            clock=Clock(ZoneInfo("UTC")),
+        ).take(destination)
 
 
 def test_a_deletion_during_a_backup_leaves_no_message_without_its_picture(each_server, tmp_path):

@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 from agent.errors import ChatloomError
 from agent.images import Picture
 from db import export
-from services.export_service import ExportService
+from services.exporting import begin_export
 from services.importing import reader
 from services.importing.importer import import_file
-from services.opening import open_storage
+from services.opening_log import open_images, open_log
 from services.times import Clock
 from tests.support.pictures import picture
 
@@ -30,15 +30,17 @@ FAILED = {"error": {"code": "provider_error", "message": "Down", "retryable": Tr
 
 
 class Installation:
-    def __init__(self, storage):
-        self.storage = storage
+    def __init__(self, database, images):
+        self.database, self.images = database, images
 
     def load(self, data):
         """Returns how many messages were new."""
-        return list(import_file(self.storage, CLOCK, io.BytesIO(data)))[-1].new_messages
+        return list(import_file(self.database, self.images, CLOCK, io.BytesIO(data)))[
+            -1
+        ].new_messages
 
     def export(self, user_id=None):
-        return b"".join(ExportService(storage=self.storage, clock=CLOCK).begin(user_id).chunks())
+        return b"".join(begin_export(self.database, self.images, CLOCK, user_id).chunks())
 
     def lines(self, type):
         lines = map(json.loads, self.export().splitlines())
@@ -50,8 +52,9 @@ class Installation:
 
 @contextmanager
 def installation(url=None):
-    with tempfile.TemporaryDirectory() as folder, open_storage(Path(folder), url) as storage:
-        (made := Installation(storage)).load(file_of(*map(person, ("mei", "bob", "eve"))))
+    with tempfile.TemporaryDirectory() as folder, open_log(Path(folder), url) as database:
+        made = Installation(database, open_images(Path(folder), None))
+        made.load(file_of(*map(person, ("mei", "bob", "eve"))))
         yield made
 
 
@@ -171,13 +174,13 @@ def test_somebody_elses_conversation_is_refused_by_name(here):
     for record in (conversation("notes", user_id="mei"), said("a", 1, conversation_id="notes")):
         with pytest.raises(ChatloomError, match=r"line 3: .*notes belongs to bob, not to mei"):
             here.load(file_of(image(), record))
-    assert (here.log(), list(here.storage.images.keys())) == ([], [])
+    assert (here.log(), list(here.images.keys())) == ([], [])
 
 
 def test_an_export_leaves_out_a_picture_that_is_lost_and_can_still_be_read(here):
     with installation() as source:
         source.load(file_of(conversation(), image(), said("a", 1, images=[RED.key])))
-        source.storage.images.delete(RED.key)
+        source.images.delete(RED.key)
         assert here.load(source.export()) == 1
     assert "images" not in here.lines("message")[0]
 
@@ -185,9 +188,9 @@ def test_an_export_leaves_out_a_picture_that_is_lost_and_can_still_be_read(here)
 def test_an_export_holds_no_read_open_and_takes_in_somebody_who_joins_meanwhile(here):
     with installation() as source:
         source.load(file_of(conversation(), said("long", 1, content="x" * 100_000)))
-        chunks = ExportService(storage=source.storage, clock=CLOCK).begin(None).chunks()
+        chunks = begin_export(source.database, source.images, CLOCK, None).chunks()
         first = next(chunks)
-        assert source.storage.database.reader.engine.pool.checkedout() == 0
+        assert source.database.reader.engine.pool.checkedout() == 0
         joined = person("ann") | {"name": "Ann"}, conversation("new", user_id="ann")
         source.load(file_of(*joined, said("late", 1, "ann", conversation_id="new")))
         assert here.load(first + b"".join(chunks)) == 2
