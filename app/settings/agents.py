@@ -1,19 +1,19 @@
 from datetime import timedelta
 from typing import Annotated
 
-from pydantic import Field, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt
 
 from agent import defaults
 from agent.declare.spec import CompactConfig
-from app.settings.fields import Duration, Section
+from app.settings.fields import Duration, Entries, Name, Section, tidy
 from app.settings.profile import Fallback
 
 
 class AgentsSettings(Section):
-    groups: list[str] = []
-    tools: dict[str, list[str]] = {}  # By the agent's name.
+    groups: Entries = []
+    tools: dict[str, Entries] = {}  # By the agent's name.
 
-    provider: str | None = None  # None: the default profile's, with its model.
+    provider: Name | None = None  # None: the default profile's, with its model.
     model: str | None = None
     fallbacks: list[Fallback] = []
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
@@ -23,4 +23,4 @@ class AgentsSettings(Section):
     tool_timeout: Duration = timedelta(seconds=defaults.TOOL_SECONDS)
     max_tool_output: PositiveInt = defaults.MAX_TOOL_OUTPUT
     max_turns: PositiveInt = defaults.MAX_TURNS
-    compact_config: CompactConfig = CompactConfig()
+    compact_config: Annotated[CompactConfig, BeforeValidator(tidy)] = CompactConfig()

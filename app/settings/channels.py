@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from app.settings.fields import Duration, Section, as_list, from_environment, lower_keys
+from app.settings.fields import Duration, Name, Section, as_list, from_environment, tidy
 
 
 def as_words(value: object) -> object:
@@ -59,7 +59,7 @@ class ChannelSettings(Section):
     rooms: Words = frozenset()
     everyone: bool = False
 
-    profile: Word = "default"
+    profile: Name = "default"
     wake_words: Words = frozenset()
     burst_gap: Duration = timedelta(seconds=1.5)
     pause: Duration = timedelta(seconds=1)
@@ -70,7 +70,7 @@ class ChannelSettings(Section):
     @model_validator(mode="before")
     @classmethod
     def _secret_from_environment(cls, fields: Any) -> Any:
-        fields, setting = lower_keys(fields), f"{cls.secret_name}_env"
+        fields, setting = tidy(fields), f"{cls.secret_name}_env"
         if isinstance(fields, dict):
             if (setting in fields) == (cls.secret_name in fields):
                 raise ValueError(f"set one of {setting} and {cls.secret_name}")

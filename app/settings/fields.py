@@ -2,10 +2,12 @@
 
 import os
 import re
+from collections.abc import Callable
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -13,6 +15,10 @@ from pydantic import (
     model_validator,
 )
 
+T = TypeVar("T")
+
+VERBATIM = {"system_prompt", "text_template", "data_template", "args"}  # Their spaces count.
+UNEXPANDED = re.compile(r"\$\{\w+(:?[-?][^}]*)?\}|^\$[A-Z_][A-Z0-9_]*(/|$)")
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 UNIT_WORDS = r"(s)(?:ec(?:ond)?s?)?|(m)(?:in(?:ute)?s?)?|(h)(?:ours?)?|(d)(?:ays?)?|(w)(?:eeks?)?"
 DURATION_PART = re.compile(rf"([0-9]+(?:\.[0-9]+)?)(?:{UNIT_WORDS})")
@@ -32,22 +38,61 @@ def as_duration(value: object) -> object:
 
 
 def as_list(value: object) -> object:
+    """Several in one string are separated by commas."""
     if isinstance(value, str):
-        return [item.strip() for item in re.split("[,，]", value) if item.strip()] or [
-            value.strip(",， ")
-        ]
+        items = [item.strip() for item in re.split("[,，]", value)]
+        return list(filter(None, items)) or [""]
     return value
 
 
-def lower_keys(fields: Any) -> Any:
-    if not isinstance(fields, dict):
-        return fields
-    lowered = {name.strip().lower().replace("-", "_"): value for name, value in fields.items()}
-    if len(lowered) < len(fields):
-        raise ValueError("a key is given twice, in two spellings")
-    return lowered
+def as_name(name: str) -> str:
+    """A provider's or a profile's. `[profiles.Default]` must not be a second one, left unused."""
+    return "default" if name.strip().lower() == "default" else name.strip()
 
 
+def as_setting(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
+
+
+def respelled(table: Any, spelling: Callable[[str], str]) -> Any:
+    if not isinstance(table, dict):
+        return table
+    changed = {}
+    for key, value in table.items():
+        if spelling(key) in changed:
+            raise ValueError(f"{spelling(key)} is given twice, in two spellings")
+        changed[spelling(key)] = value
+    return changed
+
+
+def by_name(table: Any) -> Any:
+    return respelled(table, as_name)
+
+
+def tidy(table: Any) -> Any:
+    """A table as people type it: with keys in any letter case, and spaces around values."""
+    table = respelled(table, as_setting)
+    if not isinstance(table, dict):
+        return table
+    return {key: value if key in VERBATIM else stripped(value) for key, value in table.items()}
+
+
+def stripped(value: object) -> object:
+    if isinstance(value, list):
+        return list(map(stripped, value))
+    return value.strip() if isinstance(value, str) else value
+
+
+def require_literal(value: T) -> T:
+    """Taken as it stands, `${SECRET}` would be a key that anybody can guess."""
+    for text in value if isinstance(value, list) else [value]:
+        if isinstance(text, str) and UNEXPANDED.search(text):
+            raise ValueError("a $VARIABLE is not expanded here: write the value itself")
+    return value
+
+
+Name = Annotated[str, AfterValidator(as_name)]
+Entries = Annotated[list[str], BeforeValidator(as_list)]
 Duration = Annotated[timedelta, BeforeValidator(as_duration), Field(gt=timedelta(0))]
 
 
@@ -56,14 +101,14 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _any_case(cls, fields: Any) -> Any:
-        return lower_keys(fields)
+    def _tidy(cls, fields: Any) -> Any:
+        return tidy(fields)
 
 
 def from_environment(variable: object, setting: str) -> str:
     # What is not a variable's name may be a pasted key, which must not be shown.
     name = str(variable).strip()
-    if value := os.environ.get(name, "").strip():
-        return value
+    if value := (os.environ.get(name) or os.environ.get(name.upper(), "")).strip():
+        return require_literal(value)
     shown = name if re.fullmatch("[A-Z][A-Z0-9_]*", name) else "the variable that it names"
     raise ValueError(f"{setting}: {shown} is not set")

@@ -2,18 +2,16 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
-from dotenv.parser import parse_stream
 from pydantic import ValidationError
 
 from agent.errors import SetupError
-from app.settings.fields import lower_keys
+from app.settings.fields import UNEXPANDED, by_name, tidy
+from app.settings.files import read_config, read_dotenv
 from app.settings.schema import Settings
 
 PREFIX = "CHATLOOM_"
@@ -25,12 +23,12 @@ DEFAULT_PROVIDER = {"LLM_BASE_URL": "base_url", "LLM_API_KEY": "api_key", "LLM_M
 def load_settings(config: Path | None = None, **flags: object) -> Settings:
     read_dotenv(Path(".env"))
     environment = {k.upper(): v.strip() for k, v in os.environ.items() if v.strip()}
-    named = config or environment.pop(f"{PREFIX}CONFIG", None)
-    environment.pop(f"{PREFIX}CONFIG", None)
+    named_by_variable = environment.pop(f"{PREFIX}CONFIG", None)
+    named = config or named_by_variable
     file = Path(named or "chatloom.toml").expanduser()
     values = read_config(file) if named or file.exists() else {}
     folder = file.resolve().parent
-    if isinstance(values.get("data_dir"), str):
+    if isinstance(values.get("data_dir"), str) and not UNEXPANDED.search(values["data_dir"]):
         values["data_dir"] = folder / Path(values["data_dir"]).expanduser()
 
     sources: dict[tuple[str, ...], str] = {}  # How to name a setting that is not from the file.
@@ -41,12 +39,14 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
     for name, flag in flags.items():
         if flag is not None:
             values[name], sources[name,] = flag, f"--{name}"
-    add_default_provider(values, environment, sources)
 
     try:
+        add_default_provider(values, environment, sources)
         settings = Settings.model_validate(values)
     except ValidationError as error:
         raise SetupError("; ".join(explain(p, file, sources) for p in error.errors())) from None
+    except ValueError as error:
+        raise SetupError(f"{file}: providers: {error}") from None
     settings._folder = folder
     default, profile = settings.providers.get("default"), settings.all_profiles["default"]
     if default and profile.provider == "default" and not (default.model or profile.model):
@@ -54,47 +54,18 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
     return settings
 
 
-def read_dotenv(file: Path) -> None:
-    """Into the environment, where `api_key_env`, tracing and proxies look too."""
-    try:
-        text = file.read_text("utf-8-sig") if file.is_file() else ""
-    except (OSError, UnicodeError) as error:
-        raise SetupError(f"{file}: can't read it as UTF-8 text: {error}") from None
-    lines = list(parse_stream(StringIO(text)))
-    for line in lines:
-        if line.error or (line.key and line.value is None):
-            # Skipping it could start the server without its key.
-            raise SetupError(f"{file}: line {line.original.line} is not NAME=value")
-    known = {name.upper() for name, value in os.environ.items() if value.strip()}
-    for name, value, _, _ in lines:
-        if name and value and name.upper() not in known:
-            os.environ[name] = os.environ[name.upper()] = value
-
-
-def read_config(file: Path) -> dict[str, Any]:
-    try:
-        values: dict[str, Any] = lower_keys(tomllib.loads(file.read_text("utf-8-sig")))
-    except UnicodeError:
-        raise SetupError(f"{file}: save it as UTF-8") from None
-    except OSError as error:
-        raise SetupError(f"{file}: {error.strerror}") from None
-    except ValueError as error:
-        raise SetupError(f"{file}: {error}") from None
-    return values
-
-
 def add_default_provider(
     values: dict[str, Any], environment: Mapping[str, str], sources: dict[tuple[str, ...], str]
 ) -> None:
     given = {variable: key for variable, key in DEFAULT_PROVIDER.items() if variable in environment}
-    providers = values.setdefault("providers", {})
+    providers = values["providers"] = by_name(values.get("providers", {}))
     if (
         not given
         or not isinstance(providers, dict)
         or not isinstance(providers.get("default", {}), dict)
     ):
         return
-    provider = providers["default"] = lower_keys(providers.get("default", {}))
+    provider = providers["default"] = tidy(providers.get("default", {}))
     if "LLM_API_KEY" in given:
         provider.pop("api_key_env", None)
     for variable, key in given.items():
@@ -108,9 +79,10 @@ def explain(problem: Mapping[str, Any], file: Path, sources: Mapping[tuple[str, 
     name = sources.get(place) or sources.get(place[:1]) or f"{file}: {'.'.join(place)}"
     if problem["type"] != "extra_forbidden":
         return f"{name}: {problem['msg'].removeprefix('Value error, ')}"
-    close = get_close_matches(place[-1], setting_names(), n=1)
-    hint = f" (did you mean {close[0]}?)" if close and close[0] != place[-1] else ""
-    return f"{name}: no such setting{hint}"
+    if len(place) > 1 and place[-1] in Settings.model_fields:
+        return f"{name}: it belongs at the top of the file, before any [table]"
+    close = get_close_matches(place[-1], setting_names() - {place[-1]}, n=1, cutoff=0.75)
+    return f"{name}: no such setting" + (f" (did you mean {close[0]}?)" if close else "")
 
 
 def setting_names() -> set[str]:

@@ -5,21 +5,23 @@ from typing import Annotated, Self
 from pydantic import Field, JsonValue, PositiveInt, field_validator, model_validator
 
 from agent import defaults
-from app.settings.fields import Duration, Section, from_environment
+from app.settings.fields import Duration, Entries, Name, Section, from_environment
 from services.fields import Maybe
 
 VARIABLE = re.compile(r"\$\{([^}]+)\}")
 
+FILE_NAME = re.compile(r"[\w./~\\:-]+\.(j2|jinja2?|tmpl|txt|md|json)", re.IGNORECASE)
+
 
 class Fallback(Section):
-    provider: str = "default"
+    provider: Name = "default"
     model: str | None = None
 
 
 class ImageSettings(Section):
     """For the tool `generate_image`."""
 
-    provider: str | None = None  # None: the profile's.
+    provider: Name | None = None  # None: the profile's.
     model: str | None = None
     size: str | None = None
     timeout: Duration = timedelta(minutes=3)
@@ -34,7 +36,7 @@ class McpSettings(Section):
     env: dict[str, str] = Field(default={}, repr=False)
     url: str | None = Field(default=None, repr=False)
     headers: dict[str, str] = Field(default={}, repr=False)
-    tools: list[str] | None = None  # None: all that it has.
+    tools: Entries | None = None  # None: all that it has.
 
     @field_validator("env", "headers")
     @classmethod
@@ -54,7 +56,7 @@ class McpSettings(Section):
 
 
 class ProfileSettings(Section):
-    provider: str = "default"
+    provider: Name = "default"
     model: str | None = None
     fallbacks: list[Fallback] = []
     system_prompt: str | None = None
@@ -63,9 +65,9 @@ class ProfileSettings(Section):
 
     text_template: Maybe[str] = None
     data_template: Maybe[str] = None
-    filters: list[str] = []
+    filters: Entries = []
 
-    tools: list[str] = []
+    tools: Entries = []
     image: ImageSettings = ImageSettings()
     mcp: dict[str, McpSettings] = {}
     max_tool_rounds: PositiveInt = defaults.MAX_TOOL_ROUNDS
@@ -75,3 +77,11 @@ class ProfileSettings(Section):
     max_prompt_tokens: PositiveInt = defaults.MAX_PROMPT_TOKENS
     max_messages: Annotated[int, Field(ge=4)] = defaults.MAX_MESSAGES
     history_window: Duration | None = None
+
+    @field_validator("system_prompt", "text_template", "data_template")
+    @classmethod
+    def _is_the_text_itself(cls, text: str | None) -> str | None:
+        """Taken as a template, a file's name would be the reply to every message."""
+        if text and FILE_NAME.fullmatch(text.strip()):
+            raise ValueError("write the text itself, between triple quotes, and not a file's name")
+        return text

@@ -4,7 +4,7 @@ import re
 import secrets
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 from zoneinfo import ZoneInfo, available_timezones
 
 from platformdirs import user_data_path
@@ -15,15 +15,16 @@ from pydantic import (
     PositiveInt,
     PrivateAttr,
     SecretStr,
+    field_validator,
 )
 
 from agent import defaults
 from agent.language import Language
-from agent.model.provider import Provider
 from app.settings.agents import AgentsSettings
 from app.settings.channels import ChannelsSettings
-from app.settings.fields import Duration, Section, as_list, from_environment, lower_keys
+from app.settings.fields import Duration, Section, as_list, by_name, require_literal, tidy
 from app.settings.profile import ProfileSettings
+from app.settings.provider import ProviderSettings
 from services.quotas import Limits
 from services.times import Clock
 
@@ -53,6 +54,8 @@ def as_origin(text: str) -> str:
 def as_key(key: SecretStr) -> SecretStr:
     if not re.fullmatch("[!-~]+", key.get_secret_value()):
         raise ValueError("a key holds only ASCII letters, digits and punctuation")
+    if re.fullmatch(r"""\[?(["']).*\1\]?""", key.get_secret_value()):
+        raise ValueError("write the key without quotes or brackets, and several as new,old")
     return key
 
 
@@ -67,12 +70,10 @@ def as_prefix(path: str) -> str:
     return f"/{path.strip('/ ')}".rstrip("/")
 
 
-def with_key_from_environment(fields: Any) -> Any:
-    """`api_key_env` names the variable that holds the key."""
-    fields = lower_keys(fields)
-    if isinstance(fields, dict) and "api_key_env" in fields:
-        fields["api_key"] = from_environment(fields.pop("api_key_env"), "api_key_env")
-    return fields
+def as_folder(path: Path) -> Path:
+    if re.search("[\0-\x1f]", str(path)):
+        raise ValueError("a backslash between double quotes is an escape: use single quotes")
+    return path.expanduser()
 
 
 class Settings(Section):
@@ -82,7 +83,7 @@ class Settings(Section):
     port: Annotated[int, Field(ge=0, le=65535)] = 8000
     workers: PositiveInt = 1
     root_path: Annotated[str, AfterValidator(as_prefix)] = ""
-    data_dir: Annotated[Path, AfterValidator(Path.expanduser)] = Field(
+    data_dir: Annotated[Path, AfterValidator(as_folder)] = Field(
         default_factory=lambda: user_data_path("chatloom", appauthor=False)
     )
     database_url: Annotated[SecretStr, AfterValidator(as_postgres_url)] | None = None
@@ -100,14 +101,19 @@ class Settings(Section):
     drain_time: Duration = timedelta(seconds=8)  # Docker kills a process after ten.
     ping_interval: Duration = timedelta(seconds=15)
 
-    providers: dict[str, Annotated[Provider, BeforeValidator(with_key_from_environment)]] = {}
-    profiles: dict[str, ProfileSettings] = {}
-    limits: Annotated[Limits, BeforeValidator(lower_keys)] = Limits()
+    providers: Annotated[dict[str, ProviderSettings], BeforeValidator(by_name)] = {}
+    profiles: Annotated[dict[str, ProfileSettings], BeforeValidator(by_name)] = {}
+    limits: Annotated[Limits, BeforeValidator(tidy)] = Limits()
     agents: AgentsSettings = AgentsSettings()
     channels: ChannelsSettings = ChannelsSettings()
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
     _passing_key: str = PrivateAttr(default_factory=secrets.token_hex)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _names_no_variable(cls, value: object) -> object:
+        return require_literal(value)
 
     @property
     def signing_keys(self) -> list[str]:

@@ -50,6 +50,42 @@ def test_files_as_people_save_them_read_like_clean_ones(load):
     assert clean.providers["a"].api_key.get_secret_value() == "k$1"
 
 
+def test_names_words_and_lists_are_read_in_any_case_and_with_stray_spaces(load, tmp_path):
+    settings = load(
+        """host = " localhost "
+        data_dir = " data "
+        api_key = [" new ", "old"]
+        [Providers.Default]
+        base_url = "http://localhost"
+        structured_output = " JSON-Object"
+        timeout = "2m"
+        stall_timeout = "90"
+        [Providers.spare]
+        base_url = "http://localhost"
+        api_key_env = "spare_key"
+        [Profiles.Default]
+        provider = "DEFAULT"
+        fallbacks = [{ Provider = "spare ", Model = " Big-One " }]
+        tools = "search_history"
+        text_template = " {{ reply }} costs ${{ price }} "
+        [agents.compact_config]
+        Enabled = false""",
+        "llm-model=m",
+        SPARE_KEY="k",
+    )
+    provider, profile = settings.providers["default"], settings.profiles["default"]
+
+    assert (settings.host, settings.data_dir) == ("localhost", tmp_path / "data")
+    assert settings.signing_keys == ["new", "old"]
+    assert (provider.model, provider.structured_output) == ("m", "json_object")
+    assert (provider.timeout, provider.stall_timeout) == (120, 90)
+    assert settings.providers["spare"].api_key.get_secret_value() == "k"
+    assert (profile.provider, profile.tools) == ("default", ["search_history"])
+    assert profile.fallbacks[0].model_dump() == {"provider": "spare", "model": "Big-One"}
+    assert profile.text_template == " {{ reply }} costs ${{ price }} "
+    assert not settings.agents.compact_config.enabled
+
+
 def test_the_embedded_model_is_needed_only_where_no_provider_is_set(load):
     named = '[providers.a]\nbase_url = "http://localhost"\n[profiles.default]\nprovider = "a"\n'
 
@@ -73,6 +109,28 @@ def test_the_embedded_model_is_needed_only_where_no_provider_is_set(load):
         ({"CHATLOOM_DATABASE_URL": "mysql://a:hunter2@b"}, "CHATLOOM_DATABASE_URL"),
         ({"CHATLOOM_CONFIG": "missing.toml"}, "missing.toml"),
         ({"dotenv": "A=1\nCHATLOOM_API_KEY: hunter2"}, ".env: line 2"),
+        ({"dotenv": "A=1\r\n\r\n\r\nhunter2 here"}, ".env: line 4 "),
+        ({"dotenv": "A=1\n\ufeffCHATLOOM_API_KEY=hunter2"}, r"line 2: the name '\ufeffCHATLOOM"),
+        ({"dotenv": "A=hunter2".encode("utf-16-le").decode()}, ".env: line 1 "),
+        ({"dotenv": "CHATLOOM_API_KEY=${SECRET}"}, "CHATLOOM_API_KEY: a $VARIABLE"),
+        ({"dotenv": "CHATLOOM_DATA_DIR=$HOME/data"}, "CHATLOOM_DATA_DIR: a $VARIABLE"),
+        ({"dotenv": r'CHATLOOM_DATA_DIR="C:\temp"'}, "CHATLOOM_DATA_DIR: a backslash"),
+        ({"dotenv": 'CHATLOOM_API_KEY=["hunter2","b"]'}, "CHATLOOM_API_KEY: write the key without"),
+        ({"config": 'api_key = ["$SECRET"]'}, "api_key: a $VARIABLE"),
+        ({"config": 'data_dir = "$HOME/data"'}, "data_dir: a $VARIABLE"),
+        ({"config": '[providers.a]\napi_key = "${KEY}"'}, "providers.a: api_key: a $VARIABLE"),
+        ({"config": "api_key = “hunter2”"}, "(at line 1, column 11): a curly quote"),
+        ({"config": "[providers.a]\nvision = False"}, "in lower case"),
+        ({"config": r'data_dir = "C:\Users"'}, "between single quotes"),
+        ({"config": "[limits]\nretention = '9d'"}, "limits.retention: it belongs at the top"),
+        ({"config": "[profile.default]"}, "did you mean profiles"),
+        ({"config": "[profiles.default]\n[profiles.Default]"}, "profiles: default is given twice"),
+        (
+            {"config": "[providers.default]\n[providers.Default]"},
+            "providers: default is given twice",
+        ),
+        ({"config": "[profiles.a]\ntext_template = 'reply.j2'"}, "text_template: write the text"),
+        ({"config": "[profiles.a]\nsystem_prompt = 'bots/a.md'"}, "system_prompt: write the text"),
         ({"config": "retention = 90"}, "retention"),
         ({"config": 'retention = "3M"'}, "retention"),
         ({"config": 'retention = "1.5M"'}, "retention"),

@@ -1,0 +1,63 @@
+"""Reading `.env` and the config file, or saying where one is not well formed."""
+
+import os
+import re
+import tomllib
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+from dotenv.parser import parse_stream
+
+from agent.errors import SetupError
+from app.settings.fields import tidy
+
+# tomllib says only "Invalid value". By what stands at the place that it names:
+TOML_HINTS = {
+    r"[^\0-\x7f]": "a curly quote, or a full-width or invisible character, is there",
+    r"(?i)(true|false)\b": "write true and false in lower case",
+}
+
+
+def read_dotenv(file: Path) -> None:
+    """Into the environment, where `api_key_env`, tracing and proxies look too."""
+    known = {name.upper() for name, value in os.environ.items() if value.strip()}
+    lines = list(parse_stream(StringIO(read_text(file) if file.is_file() else "")))
+    for name, value, (text, number), is_broken in lines:
+        # Passing over such a line could start the server without its key.
+        number += text.removesuffix(text.lstrip()).count("\n")  # It starts at the blanks above.
+        if is_broken or (name and value is None) or "\0" in text:
+            raise SetupError(f"{file}: line {number} is not NAME=value")
+        if name and not (name.isascii() and name.isprintable()):
+            raise SetupError(f"{file}: line {number}: the name {name!a} is not plain ASCII")
+    for name, value, _, _ in lines:
+        if name and value and (usual := name.upper().replace("-", "_")) not in known:
+            os.environ[name] = os.environ[usual] = value
+
+
+def read_config(file: Path) -> dict[str, Any]:
+    text = read_text(file)
+    try:
+        values: dict[str, Any] = tidy(tomllib.loads(text))
+    except ValueError as error:
+        raise SetupError(f"{file}: {error}{toml_hint(text, str(error))}") from None
+    return values
+
+
+def read_text(file: Path) -> str:
+    try:
+        return file.read_text("utf-8-sig")
+    except UnicodeError:
+        raise SetupError(f"{file}: save it as UTF-8") from None
+    except OSError as error:
+        raise SetupError(f"{file}: {error.strerror}") from None
+
+
+def toml_hint(text: str, error: str) -> str:
+    """The line itself is not shown, since it may hold a key."""
+    if re.search("hex value|Unescaped", error):
+        return ": put text that holds a backslash between single quotes"
+    if place := re.search(r"line (\d+), column (\d+)", error):
+        rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :]
+        return next((f": {hint}" for at, hint in TOML_HINTS.items() if re.match(at, rest)), "")
+    return ""

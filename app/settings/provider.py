@@ -1,0 +1,39 @@
+"""A `[providers.*]` table: the library's `Provider`, written as the other settings are."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from agent.model.provider import Provider
+from app.settings.fields import as_duration, as_setting, from_environment, require_literal, tidy
+
+CHOICES = ("structured_output", "max_tokens_field")
+SECONDS = ("timeout", "stall_timeout")
+
+
+def as_provider(table: Any) -> Any:
+    table = tidy(table)
+    if not isinstance(table, dict):
+        return table
+    for key, value in table.items():
+        try:
+            table[key] = as_field(key, value)
+        except ValueError as error:
+            raise ValueError(f"{key}: {error}") from None
+    if "api_key_env" in table:
+        table["api_key"] = from_environment(table.pop("api_key_env"), "api_key_env")
+    return table
+
+
+def as_field(key: str, value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if key in CHOICES:
+        return as_setting(value)
+    if key in SECONDS and not re.fullmatch("[0-9.]+", value):
+        return as_duration(value)
+    return require_literal(value)
+
+
+ProviderSettings = Annotated[Provider, BeforeValidator(as_provider)]
