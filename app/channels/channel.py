@@ -44,7 +44,7 @@ class Channel:
         self._strangers: set[str] = set()
         self._is_stopping = False
 
-    async def wait_for_room(self) -> None:
+    async def wait_for_capacity(self) -> None:
         while len(self._arriving) >= MOST_AT_ONCE:
             await self._arriving.wait_for_one()
 

@@ -107,7 +107,7 @@ class OneBot(Adapter):
         try:
             while (frame := await socket.receive())["type"] == "websocket.receive":
                 self._take(self_id, frame.get("text") or frame.get("bytes") or "")
-                await self.channel.wait_for_room()
+                await self.channel.wait_for_capacity()
         finally:
             if self._sockets.get(self_id) is socket:
                 del self._sockets[self_id]

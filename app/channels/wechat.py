@@ -4,7 +4,6 @@ import asyncio
 import json
 import mimetypes
 import re
-from collections.abc import AsyncGenerator
 from typing import Annotated, Any
 from urllib.parse import urljoin
 from uuid import uuid4
@@ -14,7 +13,6 @@ from fastapi.responses import JSONResponse
 from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, Field, ValidationError
 from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
-from starlette.requests import ClientDisconnect
 
 from agent.errors import ChatloomError, describe
 from agent.text import storable
@@ -29,6 +27,7 @@ from app.channels.incoming import (
     Quote,
 )
 from app.channels.splitting import Limit, Styled
+from app.http.body import chunks_of, require_type
 from app.settings.channels import WeChatSettings
 from services.links import ImageLink
 
@@ -86,7 +85,7 @@ class WeChat(Adapter):
     async def _handle(self, request: Request) -> Response:
         if not is_secret(request.path_params["secret"], self._settings.secret):
             raise ChatloomError("forbidden", "The path does not end in channels.wechat's secret")
-        await self.channel.wait_for_room()
+        await self.channel.wait_for_capacity()
         form = await read_form(request)
         try:
             if form.get("type") not in MESSAGES:
@@ -141,21 +140,12 @@ def mentions(text: str, name: str | None) -> bool:
 
 
 async def read_form(request: Request) -> FormData:
-    async def chunks() -> AsyncGenerator[bytes, None]:
-        size = 0
-        async for chunk in request.stream():
-            if (size := size + len(chunk)) > MAX_BODY:
-                raise ChatloomError("too_large", f"The body is larger than {MAX_BODY >> 20} MB")
-            yield chunk
-
-    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        raise ChatloomError("invalid_request", "Content-Type: must be multipart/form-data")
+    require_type(request, "multipart/form-data")
+    chunks = chunks_of(request, MAX_BODY)
     try:
-        return await MultiPartParser(request.headers, chunks(), max_files=1, max_fields=20).parse()
+        return await MultiPartParser(request.headers, chunks, max_files=1, max_fields=20).parse()
     except MultiPartException as error:
         raise ChatloomError("invalid_request", error.message) from None
-    except ClientDisconnect:
-        raise ChatloomError("invalid_request", "The body was cut off") from None
 
 
 def json_field(form: FormData, name: str) -> dict[str, Any]:
