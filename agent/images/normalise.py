@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from itertools import islice
 
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
 from agent.images.picture import Picture, PictureError
@@ -21,15 +21,6 @@ _LONGEST_INPUT_SIDE = 65_535
 _MOST_JPEG_SCANS = 100  # encoders write about ten, and each is a pass over all the pixels
 _JPEG_SCAN = re.compile(rb"\xff\xda\x00[\x08\x0a\x0c\x0e][\x01-\x04]")
 _JPEG_MARKER = re.compile(rb"\xff[^\x00]")
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 register_heif_opener()
 
@@ -86,9 +77,9 @@ def _plain(original: Image.Image) -> Image.Image:
     image = _in_srgb(image, original.info.get("icc_profile"))
     if alpha is not None:
         image = Image.composite(image, Image.new("RGB", size, _backdrop(image, alpha)), alpha)
+    image.info = original.info  # It says which way is up.
     with suppress(Exception):  # broken EXIF is no reason to refuse the pixels
-        if (turn := _UPRIGHT.get(original.getexif().get(ExifTags.Base.Orientation, 1))) is not None:
-            image = image.transpose(turn)
+        ImageOps.exif_transpose(image, in_place=True)
     image.info = {}
     return image
 

@@ -12,6 +12,7 @@ from agent.images.picture import Picture, PictureError, check_length
 _HTTP = re.compile(r"\s*https?://", re.IGNORECASE)
 _DATA_URL_HEADER = re.compile(r"data:[^,]{0,500},", re.IGNORECASE)
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
+_URL_ESCAPES = (b"%2B", b"%2F", b"%3D", b"%0A", b"%0D")
 _LONGEST_URL = 8192
 
 
@@ -62,7 +63,7 @@ class PictureReader:
         from agent.images.normalise import normalise  # Pillow loads at the first picture
 
         if isinstance(source, str):
-            check_length(len(source) // 2, self._max_bytes)  # room for base64 and line breaks
+            check_length(len(source) // 2, self._max_bytes)  # allows for base64 and line breaks
             source = _from_base64(source)
         check_length(len(source), self._max_bytes)
         if not source:
@@ -78,7 +79,7 @@ def _from_base64(text: str) -> bytes:
         text = text[header.end() :]
     try:
         digits = text.encode("ascii")
-        for escape in (b"%2B", b"%2F", b"%3D", b"%0A", b"%0D"):  # as left by URL encoding
+        for escape in _URL_ESCAPES if b"%" in digits else ():
             character = unquote_to_bytes(escape)
             digits = digits.replace(escape, character).replace(escape.lower(), character)
         digits = digits.translate(_FROM_URL_SAFE, delete=b" \t\r\n").rstrip(b"=")
