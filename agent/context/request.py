@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from agent.context.message import Message
 from agent.context.phrases import Phrases
+from agent.model.content import Content, joined
 from agent.model.exchange import JsonObject, WireMessage
 
 # A picture costs as much as pages of text, on every request that holds it.
@@ -44,14 +45,12 @@ def wire_messages(
             if "reasoning_content" in message:
                 item["reasoning_content"] = message["reasoning_content"]
         if item["role"] == wire[-1]["role"] != "tool":
-            item["content"] = joined(wire.pop()["content"], item["content"])
+            item["content"] = joined(wire.pop()["content"], item["content"], "\n")
         wire.append(item)
     return wire
 
 
-def with_pictures(
-    message: Message, pictures: Mapping[str, str], phrases: Phrases
-) -> str | list[JsonObject]:
+def with_pictures(message: Message, pictures: Mapping[str, str], phrases: Phrases) -> Content:
     hidden = [phrases.picture for key in message["images"] if key not in pictures]
     text = " ".join([message["content"], *hidden]).strip()
     shown: list[JsonObject] = [
@@ -59,16 +58,4 @@ def with_pictures(
         for key in dict.fromkeys(message["images"])
         if key in pictures
     ]
-    return [*parts(text), *shown] if shown else text
-
-
-def parts(content: str | list[JsonObject]) -> list[JsonObject]:
-    if isinstance(content, list):
-        return content
-    return [{"type": "text", "text": content}] if content else []
-
-
-def joined(first: str | list[JsonObject], second: str | list[JsonObject]) -> str | list[JsonObject]:
-    if isinstance(first, str) and isinstance(second, str):
-        return f"{first}\n{second}"
-    return [*parts(first), *parts(second)]
+    return joined(text, shown)

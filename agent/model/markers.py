@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import orjson
 
+from agent.model.content import joined
 from agent.model.exchange import FunctionCall, JsonObject, WireMessage
 from agent.model.text import unfinished_tag
 
@@ -32,24 +33,14 @@ def calls_as_text(messages: Sequence[WireMessage]) -> list[WireMessage]:
         role, content = message["role"], message["content"]
         if calls := message.get("tool_calls"):
             names.update((call["id"], call["function"]["name"]) for call in calls)
-            content = join_content(content, "\n".join(_marked(c["function"]) for c in calls))
+            content = joined(content, "\n".join(_marked(c["function"]) for c in calls))
         elif role == "tool":
             name = names.get(message.get("tool_call_id", ""), "")
-            role, content = "user", join_content(f"Result of the tool {name}:", content)
+            role, content = "user", joined(f"Result of the tool {name}:", content)
         if rendered and rendered[-1]["role"] == role:
-            content = join_content(rendered.pop()["content"], content)
+            content = joined(rendered.pop()["content"], content)
         rendered.append({"role": role, "content": content})
     return rendered
-
-
-def join_content(
-    first: str | list[JsonObject], second: str | list[JsonObject]
-) -> str | list[JsonObject]:
-    if not first or not second:
-        return first or second
-    if isinstance(first, str) and isinstance(second, str):
-        return f"{first}\n\n{second}"
-    return [*_parts(first), *_parts(second)]
 
 
 class MarkerParser:
@@ -108,10 +99,6 @@ def _parse_call(text: str) -> FunctionCall:
 
 def _marked(call: FunctionCall) -> str:
     return f'{OPEN}{{"name": {_json(call["name"])}, "arguments": {call["arguments"]}}}{CLOSE}'
-
-
-def _parts(content: str | list[JsonObject]) -> list[JsonObject]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 def _json(value: object) -> str:

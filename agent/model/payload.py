@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import orjson
 
+from agent.model.content import joined
 from agent.model.exchange import JsonObject, ModelRequest, WireMessage, WireToolCall
 from agent.model.habits import Habits
-from agent.model.markers import NO_MORE_CALLS, calls_as_text, describe_tools, join_content
+from agent.model.markers import NO_MORE_CALLS, calls_as_text, describe_tools
 from agent.model.provider import Provider
 from agent.model.text import mended
 from agent.model.tool_calls import is_json_object
@@ -75,7 +76,7 @@ def build_messages(request: ModelRequest, habits: Habits) -> list[WireMessage]:
         instructions.append(SCHEMA_INSTRUCTIONS + encode(request.output_schema).decode())
     if instructions:
         system = messages.pop(0)["content"] if messages and messages[0]["role"] == "system" else ""
-        content = join_content(system, "\n\n".join(instructions))
+        content = joined(system, "\n\n".join(instructions))
         messages.insert(0, {"role": "system", "content": content})
     return messages
 
