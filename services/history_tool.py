@@ -19,7 +19,7 @@ from services.times import Clock
 
 MOST_MESSAGES = 100
 LONGEST_TEXT = 600
-ROOM_FOR_NOTES = 150
+LONGEST_NOTE = 150
 DAYS_AGO = {"today": 0, "今天": 0, "yesterday": 1, "昨天": 1}
 TIMES = "`today`, `yesterday`, a date such as 2027-01-02, or a time such as 2027-01-02 08:00"
 
@@ -70,10 +70,10 @@ class HistorySearch:
     def _listing(self, rows: list[MessageRow], words: str, skip: int) -> str:
         """The newest that fit, oldest first."""
         lines: list[str] = []
-        room = self.max_output - ROOM_FOR_NOTES
+        left = self.max_output - LONGEST_NOTE
         for row in rows[:MOST_MESSAGES]:
             line = self._line(row, excerpt(row.content, words))
-            if (room := room - len(line) - 1) < 0 and lines:
+            if (left := left - len(line) - 1) < 0 and lines:
                 break
             lines.append(line)
         note = f"It is now {self.clock.local(now()):%A %Y-%m-%d %H:%M}. "

@@ -46,6 +46,7 @@ class Call:
     meta: Meta
     summarises: bool
     max_turns: int
+    summary_error: ChatloomError | None = None
 
     @property
     def ran_out_of_rounds(self) -> bool:
@@ -67,7 +68,7 @@ class Call:
             self.meta["tool_calls"], self.meta["token_usage"] = len(run.tool_uses), run.usage
             self.meta["model"] = run.attempts[-1].model if run.attempts else None
         # What a failed summary left out is kept, within bounds, for the next call to summarise.
-        kept = fit(whole, run.budget.share(2)) if "compact_error" in self.meta else run.context
+        kept = fit(whole, run.budget.share(2)) if self.summary_error else run.context
         session.context = Context(kept.summary, [*kept.messages, *run.steps])
         return result
 
@@ -80,7 +81,7 @@ class Call:
             try:
                 compaction = await self.bot.compact(context, run.budget, {})
             except ChatloomError as error:
-                meta["compact_error"] = error.message
+                self.summary_error, meta["compact_error"] = error, error.message
             else:
                 if compaction:
                     context, meta["compactions"] = compaction.context, 1

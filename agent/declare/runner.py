@@ -26,7 +26,8 @@ from agent.declare.spec import AgentSpec, CompactConfig
 from agent.errors import ChatloomError, describe
 from agent.model.models import Models
 from agent.text import storable
-from agent.tools.tool import ToolLike, ToolReader
+from agent.tools.reader import ToolReader
+from agent.tools.tool import ToolLike
 from agent.tools.toolbox import Toolbox
 
 Payload = BaseModel | Mapping[str, Any] | bytes  # Bytes are JSON.
@@ -104,8 +105,8 @@ class Runner:
             meta["session_reset"] = session.was_reset
             result = await call.answer(text, session)
 
-        if "compact_error" in meta:
-            self.logger.warning("agent=%s: no summary: %s", spec.name, meta["compact_error"])
+        if error := call.summary_error:
+            self.logger.warning("agent=%s: its summary failed with %s", spec.name, error.code)
         reason: FinishReason = "reset" if session.was_reset else "stop"
         attach(result, Report(True, "compact" if call.ran_out_of_rounds else reason, meta))
         self.logger.info("agent=%s answered, with %d tool calls", spec.name, meta["tool_calls"])

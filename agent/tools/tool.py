@@ -4,9 +4,9 @@ import inspect
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import partial
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Annotated, Any, NotRequired, Union, cast, get_args, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, NotRequired, Union, get_args, get_type_hints
 
 from pydantic import (
     BaseModel,
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
 
 TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # OpenAI's rule.
-REMEMBERED_FUNCTIONS = 128
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,35 +80,6 @@ class Tool:
 
 
 ToolLike = Union[Tool, ToolDef, Callable[..., Any], "BaseTool"]
-
-
-class ToolReader:
-    """Makes a `Tool` of each form. It remembers functions, whose signatures are slow to read."""
-
-    def __init__(self) -> None:
-        self._remembered = lru_cache(REMEMBERED_FUNCTIONS)(function_tool)
-
-    def read(self, tool: ToolLike) -> Tool:
-        if isinstance(tool, Tool):
-            return tool
-        if isinstance(tool, Mapping):
-            if not callable(tool.get("func")) or tool.keys() - ToolDef.__annotations__.keys():
-                raise TypeError("A tool's dict holds `name`, a function `func` and `description`")
-            return self._function(tool["func"], tool.get("name"), tool.get("description"))
-        if hasattr(tool, "tool_call_schema"):
-            from agent.tools.langchain import langchain_tool
-
-            return langchain_tool(cast("BaseTool", tool))
-        if not callable(tool):
-            raise TypeError(f"A tool is a function, not a {type(tool).__name__}")
-        return self._function(tool, None, None)
-
-    def _function(
-        self, function: Callable[..., Any], name: str | None, description: str | None
-    ) -> Tool:
-        # Other callables may be unhashable, or equal without being the same.
-        read = self._remembered if inspect.isroutine(function) else function_tool
-        return read(function, name, description)
 
 
 def function_tool(

@@ -16,7 +16,8 @@ from agent.images import Picture, PictureReader
 from agent.model.exchange import FunctionCall
 from agent.model.text import redact
 from agent.text import storable
-from agent.tools.tool import Image, InvalidArgumentsError, Tool, ToolContext, ToolLike, ToolReader
+from agent.tools.reader import ToolReader
+from agent.tools.tool import Image, InvalidArgumentsError, Tool, ToolContext, ToolLike
 
 logger = logging.getLogger(__name__)
 
@@ -95,9 +96,8 @@ def arguments_of(call: FunctionCall) -> JsonValue:
     """The arguments for showing: parsed, or as the model wrote them if that would lose anything."""
     try:
         parsed: JsonValue = json.loads(call["arguments"])
-        orjson.dumps(
-            parsed
-        )  # It refuses an integer past 64 bits, which its own parser would round.
+        # orjson refuses to write an integer past 64 bits, which its own parser would round.
+        orjson.dumps(parsed)
     except (ValueError, TypeError, RecursionError):
         return call["arguments"]
     return parsed

@@ -79,7 +79,7 @@ class Completion:
         return frame({**self._head(), "choices": [choice]})
 
     def _delta_format(self) -> bytes:
-        """A chunk with room for one field, so that a token costs no more than its own text."""
+        """A chunk with a slot for one field, so that a token costs no more than its own text."""
         empty = self._chunk({}).replace(b"%", b"%%")
         return empty.replace(b'"delta":{}', b'"delta":{"%b":%b}')
 

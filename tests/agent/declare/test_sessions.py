@@ -146,12 +146,13 @@ async def test_a_long_session_is_summarised_in_blocks(name, options):
     assert "All arrived." in model.requests[-1][0].text
 
 
-async def test_a_failed_summary_fails_no_call_and_is_made_up_for():
+async def test_a_failed_summary_fails_no_call_and_is_made_up_for(caplog):
     model = ScriptedModel(*[ANSWER] * 3, ValueError("down"), ANSWER, "All arrived.", ANSWER)
     group = Courier(llm=model, max_turns=2)
     results = [await group.trace({"waybill_no": f"n{n}"}, session_id="s") for n in range(5)]
     assert ["compact_error" in result.meta for result in results] == [0, 0, 0, 1, 0]
     assert "down" in results[3].meta["compact_error"]
+    assert "summary failed with provider_error" in caplog.text and "down" not in caplog.text
     assert ("n0" in text_of(model.requests[4]), "n0" in text_of(model.requests[5])) == (False, True)
 
 
