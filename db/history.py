@@ -23,6 +23,7 @@ from db.keys import Span
 from db.messages import ALL, MessageRow, m
 
 MOST_TERMS = 20  # For a user's conversations. Each is a look-up in every part of the index.
+IN_ROOM: ColumnElement[bool] = column("in_room")  # As the partial index words it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,16 +71,14 @@ def conditions(wanted: Filter) -> list[ColumnElement[bool]]:
 def newest(
     connection: Connection, wanted: Filter, in_room: bool, to_name: str | None, limit: int
 ) -> list[MessageRow]:
-    """Newest first, without replies that have nothing in them."""
+    """Newest first, without replies that have nothing in them. A viewer is shown only rooms."""
     where = [*conditions(wanted), or_(m.content != "", m.images.is_not(None))]
     if to_name is not None:
         where.append(or_(m.to_name == to_name, m.to_name.is_(None)))
     if in_room and wanted.user_id is not None:
-        where.append(column("in_room"))  # As the partial index words it.
-    if wanted.viewer and in_room:
-        return newest_in_rooms(connection, wanted.viewer, wanted.span, where, limit)
+        where.append(IN_ROOM)
     if wanted.viewer:
-        where.append(m.user_key == users.key_of(wanted.viewer.user_id))
+        return newest_in_rooms(connection, wanted.viewer, wanted.span, where, limit)
     if wanted.conversation_key is None:
         where.append(m.in_room == bindparam("in_room", in_room))
     where.append(m.key.between(wanted.span.first_key, wanted.span.last_key))
@@ -147,8 +146,15 @@ def user_term(connection: Connection, user_id: str) -> str:
     return search.user_term(user.key if user else 0)
 
 
-def of_user(connection: Connection, user_key: int, limit: int) -> list[MessageRow]:
-    return messages.read(connection, ALL.where(m.user_key == user_key).limit(limit))
+def of_user_in_one_conversation(
+    connection: Connection, user_key: int, limit: int
+) -> list[MessageRow]:
+    """From whichever comes first: a deletion pays for each conversation that a batch touches."""
+    first = messages.read(connection, ALL.where(m.user_key == user_key).limit(1))
+    if not first or not first[0].in_room:
+        return first
+    in_same_room = m.conversation_key == first[0].conversation_key, IN_ROOM
+    return messages.read(connection, ALL.where(m.user_key == user_key, *in_same_room).limit(limit))
 
 
 def older_than(connection: Connection, end: int, after_key: int, limit: int) -> list[MessageRow]:

@@ -4,21 +4,13 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import groupby
 from operator import attrgetter
 
 from agent.errors import ChatloomError
-from db import (
-    conversations,
-    history,
-    messages,
-    purges,
-    runs,
-    tombstones,
-    users,
-)
+from db import conversations, history, messages, purges, runs, tombstones, users
 from db.conversations import ConversationRow
 from db.engine import Connection
 from db.keys import now
@@ -87,7 +79,7 @@ class ForgettingService:
             conversation = log.readable(connection, caller, id, lock=True)
             if conversation.room_id is not None:
                 caller.require_service("Deleting a room")
-            return erase_conversation(connection, conversation)
+            return erase_conversations(connection, [conversation])
 
         await self._forget(caller, step)
 
@@ -98,14 +90,10 @@ class ForgettingService:
             user = users.get(connection, id, lock=True)
             if user is None:
                 raise not_found("user", id)
-            if rows := history.of_user(connection, user.key, BATCH):
-                keys = list({row.conversation_key for row in rows})[:CONVERSATIONS]
-                rows = [row for row in rows if row.conversation_key in keys]
-                return Erased(erase(connection, rows), is_done=False)
             if owned := conversations.owned_by(connection, user.key, CONVERSATIONS):
-                for conversation in owned:
-                    erase_conversation(connection, conversation)
-                return Erased([], is_done=False)
+                return replace(erase_conversations(connection, owned), is_done=False)
+            if rows := history.of_user_in_one_conversation(connection, user.key, BATCH):
+                return Erased(erase(connection, rows), is_done=False)
             users.remove(connection, user.key)
             return Erased([])
 
@@ -122,7 +110,7 @@ class ForgettingService:
             for key in keys:
                 conversation = conversations.lock(connection, key)
                 if conversation and conversation.room_id is None and is_empty(connection, key):
-                    erase_conversation(connection, conversation)
+                    erase_conversations(connection, [conversation])
             last_key = rows[-1].key if rows else last_key
             return Erased(keys, is_done=not rows)
 
@@ -177,13 +165,18 @@ def erase(connection: Connection, rows: list[MessageRow], skip_busy: bool = Fals
     return changed
 
 
-def erase_conversation(connection: Connection, conversation: ConversationRow) -> Erased:
-    key = conversation.key
-    if rows := list(messages.between(connection, key, limit=BATCH)):
-        return Erased(erase(connection, rows), is_done=False)
-    purges.add(connection, [conversation.thread_id], ())
-    conversations.remove(connection, key)
-    return Erased([key])
+def erase_conversations(connection: Connection, doomed: list[ConversationRow]) -> Erased:
+    """One after the other, as far as a batch of messages reaches."""
+    keys, left = [], BATCH
+    for conversation in sorted(doomed, key=attrgetter("key")):
+        keys.append(conversation.key)
+        rows = list(messages.between(connection, conversation.key, limit=left))
+        erase(connection, rows)
+        if (left := left - len(rows)) == 0:
+            return Erased(keys, is_done=False)
+        purges.add(connection, [conversation.thread_id], ())
+        conversations.remove(connection, conversation.key)
+    return Erased(keys)
 
 
 def is_empty(connection: Connection, conversation_key: int) -> bool:

@@ -141,10 +141,11 @@ def erase(connection: Connection, conversation: ConversationRow, rows: list[Mess
     """
     doomed = {row.seq: row for row in rows}
     for row in rows:
-        if row.is_run and row.seq - 1 not in doomed:
-            if question := messages.at_seq(connection, conversation.key, row.seq - 1):
-                runs.link(connection, question.id, None)
-        elif row.run_id and not row.is_run and (reply := messages.get(connection, row.run_id)):
+        goes_alone = row.is_run and row.seq - 1 not in doomed
+        if goes_alone and (asked := messages.at_seq(connection, conversation.key, row.seq - 1)):
+            runs.link(connection, asked.id, None)
+    for run_id in {row.run_id for row in rows} - {row.id for row in rows}:
+        if run_id and (reply := messages.get(connection, run_id)):
             doomed[reply.seq] = reply
     messages.remove(connection, list(doomed.values()))
     pictures = {key for row in doomed.values() for key in row.images or ()}

@@ -4,7 +4,6 @@ import asyncio
 
 from agent.errors import ChatloomError
 from db import purges, search, sqlite
-from db.purges import Purge
 from services.pictures import Pictures
 from services.storage import Storage
 
@@ -29,9 +28,9 @@ class Purging:
             last, failure = 0, None
             while pending := await self._storage.read(purges.pending, last, BATCH):
                 last = pending[-1].key
+                if thread_ids := {purge.thread_id for purge in pending if purge.thread_id}:
+                    await self._remove_text(thread_ids)
                 done = [purge for purge in pending if purge.thread_id]
-                if done:
-                    await self._remove_text(done)
                 for purge in pending:
                     if purge.image_key and (retry_stuck or purge.key not in self._stuck):
                         try:
@@ -44,10 +43,10 @@ class Purging:
             if failure:
                 raise failure
 
-    async def _remove_text(self, pending: list[Purge]) -> None:
+    async def _remove_text(self, thread_ids: set[str]) -> None:
         storage, checkpoints = self._storage, self._storage.checkpoints
-        for purge in pending:
-            await checkpoints.adelete_thread(purge.thread_id or "")
+        for thread_id in thread_ids:
+            await checkpoints.adelete_thread(thread_id)
         await storage.write(search.merge)
         for _ in range(int(READER_SECONDS / RETRY_SECONDS)):
             if await checkpoints.in_thread(checkpoints.scrub) and await storage.write(sqlite.scrub):

@@ -129,6 +129,19 @@ def test_a_user_goes_from_every_room_and_leaves_the_others(each_server, provider
     assert_forgotten(secret, bo, provider)
 
 
+def test_a_user_goes_from_many_conversations_of_any_length(each_server, provider, secret):
+    rooms = [unique(), unique()]
+    for n in range(101):
+        each_server.user(user_id=secret).post(f"{secret} {n}")
+    for n in range(12):
+        each_server.user(user_id=secret, conversation_id=f"{secret}-{n}").say(secret)
+        each_server.user(user_id=secret, room_id=rooms[n % 2]).post(secret)
+
+    delete(each_server, f"/users/{secret}")
+
+    assert_forgotten(secret, each_server.user(room_id=rooms[1]), provider)
+
+
 def test_retention_deletes_by_age(tmp_path, provider, new_database, secret):
     with Server(tmp_path, provider, 'retention = "90d"', **new_database()) as server:
         mei, gone = server.user(), server.user()
