@@ -21,10 +21,8 @@ class ConversationService:
 
     async def recent(self, caller: Caller, query: ConversationsQuery) -> Page[ConversationView]:
         caller.require_self(query.user_id)
-        user_id, rooms = (
-            query.user_id or caller.user_id,
-            None if caller.is_service else caller.room_ids,
-        )
+        user_id = query.user_id or caller.user_id
+        rooms = None if caller.is_service else caller.room_ids
 
         def read(connection: Connection) -> list[ConversationRow]:
             before = self._cursor(connection, caller, query.before) if query.before else None

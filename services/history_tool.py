@@ -9,7 +9,8 @@ from pydantic import Field
 from agent.context.speakers import spoken
 from agent.errors import ChatloomError
 from agent.text import json_line
-from agent.tools.tool import InvalidArgumentsError, Tool, ToolContext, function_tool
+from agent.tools.function import function_tool
+from agent.tools.tool import InvalidArgumentsError, Tool, ToolContext
 from db import conversations, history, messages
 from db.engine import Connection
 from db.keys import Span, now
@@ -86,9 +87,8 @@ class HistorySearch:
         time = self.clock.local(row.at)
         if row.role == "user":
             return spoken(row.user_id, row.user_name, time, text)
-        return json_line(
-            {"role": "assistant", "time": f"{time:%Y-%m-%d %H:%M}", "text": text}
-        ).decode()
+        reply = {"role": "assistant", "time": f"{time:%Y-%m-%d %H:%M}", "text": text}
+        return json_line(reply).decode()
 
 
 def find(

@@ -12,7 +12,8 @@ from yarl import URL
 from agent.model.failures import Failure, refusal
 from agent.model.provider import Provider
 from agent.model.sessions import HttpSessions
-from agent.tools.tool import Image, Tool, function_tool
+from agent.tools.function import function_tool
+from agent.tools.tool import Image, Tool
 
 LARGEST_ANSWER = 32 << 20  # A 20 MB picture in base64.
 

@@ -3,7 +3,8 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, cast
 
-from agent.tools.tool import Tool, ToolDef, ToolLike, function_tool
+from agent.tools.function import function_tool
+from agent.tools.tool import Tool, ToolDef, ToolLike
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import pytest
 
 from agent import ToolContext
-from agent.tools.tool import InvalidArgumentsError, function_tool
+from agent.tools.function import function_tool
+from agent.tools.tool import InvalidArgumentsError
 
 if TYPE_CHECKING:
     from decimal import Decimal
