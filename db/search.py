@@ -22,7 +22,7 @@ from db.keys import Span
 # Below U+0900 are Latin, Greek, Cyrillic, Hebrew and Arabic; U+1E00 to U+1FFF extend the first two.
 LETTER = r"[^\W\d_\u0900-\u1dff\u2000-\U0010ffff]"
 PIECE = re.compile(rf"{LETTER}+|\d+|.")
-REPEAT = re.compile(rf"((?!{LETTER}|\d)\S)\1{{2,}}")
+REPEAT = re.compile(rf"(\S)\1\1(?<!{LETTER}|\d)\1*")
 # The dot of İ, Hebrew and Arabic vowels, and the selectors that make a symbol an emoji.
 UNTYPED = re.compile(r"[\u0307\u05b0-\u05bd\u064b-\u0652\ufe0e\ufe0f]")
 LONGEST_REPEAT = 16
