@@ -9,13 +9,13 @@ from sqlalchemy import (
     delete,
     or_,
     select,
-    text,
     tuple_,
     update,
 )
 
 from db import users
 from db.keys import now
+from db.prepared import Prepared
 from db.tables import conversations, members, tombstones
 from db.tables import users as user_table
 
@@ -66,21 +66,22 @@ class Changes(TypedDict, total=False):
 
 OWNER_ID = select(user_table.c.id).where(user_table.c.key == c.owner_key).scalar_subquery()
 ALL = select(conversations, OWNER_ID)
-BY_ID = ALL.where(c.id == bindparam("id"))
-LOCKED_BY_ID = BY_ID.with_for_update()
-LOCKED_BY_KEY = ALL.where(c.key == bindparam("key")).with_for_update()
-CREATE = text("""
+BY_ID = Prepared(ALL.where(c.id == bindparam("id")))
+LOCKED_BY_ID = Prepared(ALL.where(c.id == bindparam("id")).with_for_update())
+LOCKED_BY_KEY = Prepared(ALL.where(c.key == bindparam("key")).with_for_update())
+CREATE = Prepared.sql("""
     INSERT INTO conversations (id, owner_key, updated_at, thread_id,
         last_seq, reset_seq, summary, summary_seq, checkpoint_seq, revision)
     VALUES (:id, :owner_key, :updated_at, :thread_id, 0, 0, '', 0, 0, 0)
     ON CONFLICT (id) DO NOTHING
 """)
-JOIN = text("""
+JOIN = Prepared.sql("""
     INSERT INTO members (user_key, conversation_key) VALUES (:user_key, :conversation_key)
     ON CONFLICT DO NOTHING
 """)
-CHANGE = update(conversations).where(c.key == bindparam("of_key"))
-CHANGE_AT_REVISION = CHANGE.where(c.revision == bindparam("at_revision"))
+UPDATE = update(conversations).where(c.key == bindparam("of_key"))
+CHANGE = Prepared(UPDATE)
+CHANGE_AT_REVISION = Prepared(UPDATE.where(c.revision == bindparam("at_revision")))
 
 
 def room_id_of(conversation_id: str) -> str | None:
@@ -98,21 +99,21 @@ def new_thread_id() -> str:
 
 
 def get(connection: Connection, id: str, *, lock: bool = False) -> ConversationRow | None:
-    row = connection.execute(LOCKED_BY_ID if lock else BY_ID, {"id": id}).first()
-    return ConversationRow(*row) if row else None
+    rows = (LOCKED_BY_ID if lock else BY_ID).run(connection, {"id": id}).fetchall()
+    return ConversationRow(*rows[0]) if rows else None
 
 
 def lock(connection: Connection, key: int) -> ConversationRow | None:
     """Whoever changes a conversation's log holds its row, so its `seq`s commit in order."""
-    row = connection.execute(LOCKED_BY_KEY, {"key": key}).first()
-    return ConversationRow(*row) if row else None
+    rows = LOCKED_BY_KEY.run(connection, {"key": key}).fetchall()
+    return ConversationRow(*rows[0]) if rows else None
 
 
 def create(connection: Connection, id: str, owner_key: int | None) -> ConversationRow:
     """The new conversation, or the one that another process has just made. Either is locked."""
     values = {"id": id, "owner_key": owner_key, "updated_at": now(), "thread_id": new_thread_id()}
-    connection.execute(CREATE, values)
-    return ConversationRow(*connection.execute(LOCKED_BY_ID, {"id": id}).one())
+    CREATE.run(connection, values)
+    return ConversationRow(*LOCKED_BY_ID.run(connection, {"id": id}).fetchall()[0])
 
 
 def change(
@@ -120,9 +121,9 @@ def change(
 ) -> bool:
     """With `at_revision`, only if the context has not been rewritten since."""
     if at_revision is None:
-        return bool(connection.execute(CHANGE, {"of_key": key, **changes}).rowcount)
+        return bool(CHANGE.run(connection, {"of_key": key, **changes}).rowcount)
     values = {"of_key": key, "at_revision": at_revision, **changes}
-    return bool(connection.execute(CHANGE_AT_REVISION, values).rowcount)
+    return bool(CHANGE_AT_REVISION.run(connection, values).rowcount)
 
 
 def rewrite_context(
@@ -134,7 +135,7 @@ def rewrite_context(
 
 
 def join(connection: Connection, conversation_key: int, user_key: int) -> None:
-    connection.execute(JOIN, {"conversation_key": conversation_key, "user_key": user_key})
+    JOIN.run(connection, {"conversation_key": conversation_key, "user_key": user_key})
 
 
 def rooms_named(connection: Connection, name: str) -> list[ConversationRow]:

@@ -1,6 +1,7 @@
 """Connections and transactions. Each transaction is one hop to a thread."""
 
 import asyncio
+import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -88,6 +89,8 @@ def own_errors() -> Iterator[None]:
         yield
     except DBAPIError as error:
         raise DatabaseError(str(error.orig).partition("\n")[0]) from None
+    except sqlite3.Error as error:  # From a `Prepared` statement.
+        raise DatabaseError(str(error)) from None
 
 
 def is_postgres(connection: Connection) -> bool:

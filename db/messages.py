@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Select, bindparam, delete, select, text
+from sqlalchemy import Connection, Select, bindparam, delete, select
 
 from db import images, search
 from db.conversations import room_id_of
 from db.keys import COUNTER_BITS, Span
+from db.prepared import Prepared
 from db.tables import Json, conversations, messages, users
 
 Role = Literal["user", "assistant"]
@@ -72,14 +73,18 @@ OLDEST_FIRST = BETWEEN.order_by(m.seq).limit(bindparam("limit"))
 NEWEST_FIRST = BETWEEN.order_by(m.seq.desc()).limit(bindparam("limit"))
 
 VALUES = [column.name for column in messages.columns if column.name != "key"]
-INSERT = text(f"""
+INSERT = Prepared.sql(
+    f"""
     INSERT INTO messages (key, {", ".join(VALUES)})
     VALUES (
         (SELECT coalesce(max(key) + 1, :first) FROM messages WHERE key BETWEEN :first AND :last),
         {", ".join(f":{name}" for name in VALUES)}
     )
     ON CONFLICT (key) DO NOTHING RETURNING key
-""").bindparams(bindparam("images", type_=Json), bindparam("outcome", type_=Json))
+    """,
+    images=Json,
+    outcome=Json,
+)
 
 END_OF_LOG = 2**62
 QUOTES_CONTEXT = "context"  # The `quoted_id` of a reply whose rendered templates may hold others.
@@ -144,9 +149,9 @@ def add(connection: Connection, row: MessageRow, at: int) -> None:
     # Another process may take the key first. A millisecond with no key left spills into the next.
     for attempt in count():
         span = Span(at + attempt // 16, at + attempt // 16)
-        key = connection.scalar(INSERT, {**values, "first": span.first_key, "last": span.last_key})
-        if key is not None:
-            row.key = key
+        values["first"], values["last"] = span.first_key, span.last_key
+        if inserted := INSERT.run(connection, values).fetchall():
+            row.key = inserted[0][0]
             break
     index(connection, row)
 

@@ -6,6 +6,7 @@ from sqlalchemy import Connection, bindparam, func, select, update
 
 from db import leases, messages, notices
 from db.messages import MessageRow, Status, m
+from db.prepared import Prepared
 from db.tables import messages as table
 
 
@@ -17,18 +18,19 @@ class UnfinishedRun(NamedTuple):
 
 
 IS_UNFINISHED = m.process_id.is_not(None)
-UNFINISHED = (
+UNFINISHED = Prepared(
     select(m.id, m.seq, m.user_key, m.status)
     .where(m.conversation_key == bindparam("conversation_key"), IS_UNFINISHED)
     .order_by(m.seq)
 )
 # A process whose run another has already ended can no longer write it.
-CHANGE = update(table).where(m.id == bindparam("of_id"), IS_UNFINISHED)
+CHANGE = Prepared(update(table).where(m.id == bindparam("of_id"), IS_UNFINISHED))
+FILLED_IN = ("status", "content", "images", "outcome", "quoted_id")
 AMEND = update(table).where(m.id == bindparam("of_id"))
 
 
 def unfinished(connection: Connection, conversation_key: int) -> list[UnfinishedRun]:
-    rows = connection.execute(UNFINISHED, {"conversation_key": conversation_key}).all()
+    rows = UNFINISHED.run(connection, {"conversation_key": conversation_key}).fetchall()
     return [UnfinishedRun(*row) for row in rows]
 
 
@@ -61,15 +63,13 @@ def drop_rendered(connection: Connection, reply: MessageRow) -> None:
 
 
 def mark_running(connection: Connection, run_id: str) -> None:
-    connection.execute(CHANGE, {"of_id": run_id, "status": "running"})
+    CHANGE.run(connection, {"of_id": run_id, "status": "running"})
 
 
 def finish(connection: Connection, reply: MessageRow) -> bool:
     """Fill the reply in, with its conversation locked. False if the run had already ended."""
-    values = {"status": reply.status, "content": reply.content, "images": reply.images}
-    ended = {"of_id": reply.id, "outcome": reply.outcome, "process_id": None}
-    ended["quoted_id"] = reply.quoted_id
-    if not connection.execute(CHANGE, {**values, **ended}).rowcount:
+    values = {name: getattr(reply, name) for name in FILLED_IN}
+    if not CHANGE.run(connection, {**values, "of_id": reply.id, "process_id": None}).rowcount:
         return False
     messages.index(connection, reply)
     notices.wake_next(connection, reply.conversation_key)

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
 
 from db.keys import Span, now
+from db.prepared import Prepared
 from db.tables import usage, users
 
 Grouping = Literal["user", "room", "model", "day"]
@@ -25,8 +26,8 @@ class Total(NamedTuple):
     completion_tokens: int
 
 
-ADD = insert(usage).returning(u.key)
-SETTLE = update(usage).where(u.key == bindparam("of_key"))
+ADD = Prepared(insert(usage).returning(u.key))
+SETTLE = Prepared(update(usage).where(u.key == bindparam("of_key")))
 SUMS = [func.coalesce(func.sum(c), 0) for c in (u.runs, u.prompt_tokens, u.completion_tokens)]
 SINCE = select(func.min(u.at), *SUMS).where(u.at >= bindparam("start"))
 OF_USER = SINCE.where(u.user_key == bindparam("of"))
@@ -42,12 +43,12 @@ def add(
     runs: int,
 ) -> int:
     values = {"at": now(), "user_key": user_key, "room_id": room_id, "runs": runs}
-    key: int = connection.execute(ADD, {**values, **spent._asdict()}).scalar_one()
+    key: int = ADD.run(connection, {**values, **spent._asdict()}).fetchall()[0][0]
     return key
 
 
 def settle(connection: Connection, key: int, spent: Spent) -> None:
-    connection.execute(SETTLE, {"of_key": key, **spent._asdict()})
+    SETTLE.run(connection, {"of_key": key, **spent._asdict()})
 
 
 def since(connection: Connection, start: int, spender: int | str) -> Total:

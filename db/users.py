@@ -1,9 +1,10 @@
 import secrets
 from typing import NamedTuple
 
-from sqlalchemy import Connection, ScalarSelect, bindparam, delete, select, text, update
+from sqlalchemy import Connection, ScalarSelect, bindparam, delete, select, update
 
 from db.keys import now
+from db.prepared import Prepared
 from db.tables import members, tombstones, usage, users
 
 
@@ -18,7 +19,7 @@ class UserRow(NamedTuple):
 
 BY_ID = select(users).where(users.c.id == bindparam("id"))
 LOCKED = BY_ID.with_for_update()
-UPSERT = text("""
+UPSERT = Prepared.sql("""
     INSERT INTO users (id, name, alias, token_salt, created_at)
     VALUES (:id, :name, :alias, :token_salt, :created_at)
     ON CONFLICT (id) DO UPDATE SET
@@ -44,9 +45,8 @@ def save(
 ) -> UserRow:
     """Create or update the user, and hold their row. None erases nothing."""
     values = {"id": user_id, "name": name, "alias": alias, "created_at": now()}
-    return UserRow(
-        *connection.execute(UPSERT, {**values, "token_salt": secrets.token_hex(8)}).one()
-    )
+    (row,) = UPSERT.run(connection, {**values, "token_salt": secrets.token_hex(8)}).fetchall()
+    return UserRow(*row)
 
 
 def remove(connection: Connection, key: int) -> None:

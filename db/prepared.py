@@ -1,0 +1,55 @@
+"""Statements that every turn runs.
+
+On SQLite, executing one through SQLAlchemy costs three times what the statement itself does. So
+SQLAlchemy compiles it, once, and the driver runs it.
+"""
+
+import sqlite3
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, Self, cast
+
+from sqlalchemy import Connection, Dialect, Select, TextClause, UpdateBase, bindparam, text
+from sqlalchemy.types import TypeEngine
+
+from db.engine import is_postgres
+
+Parameter = tuple[str, Callable[[Any], Any] | None]  # Its name, and what encodes its value.
+
+
+class Cursor(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+
+    def fetchall(self) -> Sequence[Any]: ...
+
+
+class Prepared:
+    """Its results are not decoded, so it must return no JSON and no boolean."""
+
+    def __init__(self, statement: Select[*tuple[Any, ...]] | TextClause | UpdateBase) -> None:
+        self._statement = statement
+        self._compiled: dict[tuple[str, ...], tuple[str, list[Parameter]]] = {}
+
+    @classmethod
+    def sql(cls, sql: str, **types: TypeEngine[Any]) -> Self:
+        typed = (bindparam(name, type_=kind) for name, kind in types.items())
+        return cls(text(sql).bindparams(*typed))
+
+    def run(self, connection: Connection, values: Mapping[str, Any]) -> Cursor:
+        if is_postgres(connection):  # There, SQLAlchemy also notices a lost connection.
+            return connection.execute(self._statement, values)
+        names = tuple(values)  # They choose the columns that an INSERT or UPDATE sets.
+        if names not in self._compiled:
+            self._compiled[names] = self._compile(connection.dialect, names)
+        sql, parameters = self._compiled[names]
+        driver = cast(sqlite3.Connection, connection.connection.dbapi_connection)
+        return driver.execute(
+            sql, [encode(values[name]) if encode else values[name] for name, encode in parameters]
+        )
+
+    def _compile(self, dialect: Dialect, names: Sequence[str]) -> tuple[str, list[Parameter]]:
+        compiled = self._statement.compile(dialect=dialect, column_keys=list(names))
+        return str(compiled), [
+            (name, compiled.binds[name].type.dialect_impl(dialect).bind_processor(dialect))
+            for name in compiled.positiontup or ()
+        ]
