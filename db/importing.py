@@ -97,7 +97,8 @@ def add_conversations(connection: Connection, owner_keys: Mapping[str, int | Non
         {"id": id, "owner_key": key, "updated_at": 0, "thread_id": conversations.new_thread_id()}
         for id, key in owner_keys.items()
     ]
-    for_each(connection, conversations.CREATE, rows)
+    for row in rows:
+        conversations.CREATE.run(connection, row)
 
 
 def lock_conversations(connection: Connection, ids: Iterable[str]) -> list[ConversationRow]:
@@ -111,8 +112,8 @@ def rewrite_conversations(connection: Connection, rows: Iterable[ConversationRow
 
 
 def add_members(connection: Connection, pairs: Collection[tuple[int, int]]) -> None:
-    rows = [{"conversation_key": room, "user_key": user} for room, user in pairs]
-    for_each(connection, conversations.JOIN, rows)
+    for conversation_key, user_key in pairs:
+        conversations.join(connection, conversation_key, user_key)
 
 
 def messages_with_ids(connection: Connection, ids: Iterable[str]) -> list[MessageRow]:
