@@ -4,17 +4,19 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
 
 from app.channels.channels import Channels
 from app.composition import Services
 from app.http.errors import handle_errors
 from app.http.gate import Gate
+from app.http.sse import KeepDirectSend
 from app.protocols import ai_sdk, openai
 from app.routes import agents, chat, conversations, images, messages, operations, runs, users
 from app.web import page
 
 
-def create_app(services: Services, channels: Channels) -> FastAPI:
+def create_app(services: Services, channels: Channels) -> ASGIApp:
     app = FastAPI(
         title="Chatloom",
         summary="A chat back end for web, private and group chats.",
@@ -37,4 +39,4 @@ def create_app(services: Services, channels: Channels) -> FastAPI:
             allow_headers=["*"],
             expose_headers=["Retry-After", "X-Should-Retry"],
         )
-    return app
+    return KeepDirectSend(app)

@@ -29,8 +29,8 @@ from services.runs.completion import (
     finished_reply,
     store_reply,
 )
+from services.runs.context import ContextLoader
 from services.runs.events import Event
-from services.runs.recall import Recall
 from services.runs.registry import InTheWayError, Runs
 from services.runs.run import Run
 from services.runs.summaries import Summaries
@@ -110,8 +110,7 @@ class ChatStreamService:
             reply = await self._store(progress, finished_reply(progress, state))
         finally:
             self.running.remove(run)
-        self.metrics.count(reply)
-        logger.info("run=%s %s in %d ms", run.id, reply.status, progress.elapsed_ms())
+        self.metrics.record(reply)
         if reply.status == "completed" and progress.run_context.wants_summary:
             budget, options = progress.run_context.budget, turn.request.options()
             self.summaries.begin(reply, turn.profile.bot, budget, options)
@@ -125,20 +124,20 @@ class ChatStreamService:
             run.may_be_next.clear()
             if conversation := await self.storage.write(claim, run.reply):
                 progress.conversation, run.reply.status = conversation, "running"
-                progress.queued_ms = progress.elapsed_ms()
+                progress.queued_ms = run.elapsed_ms()
             else:
                 await run.may_be_next.wait()
 
         conversation = progress.conversation
-        progress.run_context = context = RunContext(
+        progress.run_context = RunContext(
             run_id=run.id,
             seq=run.reply.seq,
-            emit=progress.emit,
+            emit=run.emit,
+            load_context=ContextLoader(self.storage, turn.profile.bot, conversation, message),
             room_id=conversation.room_id,
             tuning=turn.tuning,
             claims=turn.caller.claims,
         )
-        context.recall = Recall(self.storage, turn.profile.bot, conversation, message, context)
         inputs = {
             **{name: value for name, value in turn.request.options().items() if value is not None},
             "prompt": message.content,
@@ -148,7 +147,7 @@ class ChatStreamService:
             "user_info": {"user_id": message.user_id, "user_name": message.user_name},
         }
         graph, thread_id = turn.profile.graph, conversation.thread_id
-        return await run_turn(graph, thread_id, cast(ChatState, inputs), context)
+        return await run_turn(graph, thread_id, cast(ChatState, inputs), progress.run_context)
 
     async def _store(self, progress: Progress, reply: MessageRow) -> MessageRow:
         """Commit, then tell. If the commit fails, tell that, and store the failure once we can."""

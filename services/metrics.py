@@ -4,6 +4,7 @@ A process keeps its counts in one array. Workers that share a port map theirs to
 folder, so that whichever is scraped can add them all up.
 """
 
+import logging
 import mmap
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
@@ -25,6 +26,8 @@ from services.storage import Storage
 if TYPE_CHECKING:
     from prometheus_client import Metric
 
+logger = logging.getLogger(__name__)
+
 OUTCOMES = ("completed", "cancelled", *get_args(ErrorCode))
 BUCKETS_MS = (25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000, float("inf"))
 Name = str | float
@@ -43,11 +46,13 @@ class Metrics:
             self._lock, memory = claim_file(shared_with)  # Held for as long as this lives.
             self._counts = memoryview(memory).cast("q")
 
-    def count(self, reply: MessageRow) -> None:
+    def record(self, reply: MessageRow) -> None:
         """Called once for each run that ends in this process."""
         counts, outcome = self._counts, outcome_of(reply)
         counts[PLACE[outcome["error"]["code"] if "error" in outcome else reply.status]] += 1
-        if (first_token_ms := outcome.get("timings", (0, None, 0))[1]) is not None:
+        _, first_token_ms, total_ms = outcome.get("timings", (0, None, 0))
+        logger.info("run=%s %s in %d ms", reply.id, reply.status, total_ms)
+        if first_token_ms is not None:
             counts[PLACE[BUCKETS_MS[bisect_left(BUCKETS_MS, first_token_ms)]]] += 1
             counts[PLACE["first_token_ms"]] += first_token_ms
         prompt, completion, _ = outcome.get("usage", (0, 0, 0))

@@ -15,15 +15,15 @@ from agent.images import Picture, data_url, is_key
 from db import usage, users
 from db.conversations import ConversationRow
 from db.engine import Connection
-from db.keys import new_id
-from db.messages import MessageRow, Role
+from db.users import UserRow
+from services import log
 from services.access import Caller
 from services.links import Links
 from services.metrics import Metrics
 from services.pictures import Pictures
 from services.profiles import Profile, Profiles
 from services.quotas import Quotas
-from services.runs.admission import require_capacity
+from services.runs.admission import empty_reply, require_capacity
 from services.runs.completion import Progress, final_state, finished_reply, spent
 from services.runs.events import ImageMade
 from services.runs.registry import Runs
@@ -32,7 +32,7 @@ from services.storage import Storage
 
 logger = logging.getLogger(__name__)
 
-# No stored conversation has the key 0.
+# For the rows that a run carries, which no log will hold. No stored conversation has the key 0.
 NO_CONVERSATION = ConversationRow(
     0, "", None, None, None, None, 0, 0, "", 0, "", 0, None, None, 0, 0, None
 )
@@ -75,12 +75,12 @@ class StatelessService:
         profile = self.profiles.for_caller(caller, request.profile)
         messages, pictures = await self._read(caller, request.messages, profile)
 
-        async def recall(checkpoint: Context, last_run_id: str | None) -> Context:
+        async def given_context(*_: object) -> Context:
             return Context("", messages)
 
-        context = RunContext(
+        run_context = RunContext(
             claims=caller.claims,
-            recall=recall,
+            load_context=given_context,
             is_whole=True,
             tuning=request.tuning,
             pictures=pictures,
@@ -93,7 +93,7 @@ class StatelessService:
             "system_prompt": request.system_prompt,
             "temperature": request.temperature,
         }
-        return await self.running.admit(self._admit(profile, inputs, context))
+        return await self.running.admit(self._admit(profile, inputs, run_context))
 
     async def _read(
         self, caller: Caller, given: Sequence[Said], profile: Profile
@@ -123,17 +123,17 @@ class StatelessService:
             return Picture(source, await self.pictures.get(caller, source))
         return await profile.bot.reader.read(source, field)
 
-    async def _admit(self, profile: Profile, inputs: ChatState, context: RunContext) -> Run:
+    async def _admit(self, profile: Profile, inputs: ChatState, run_context: RunContext) -> Run:
         user_id = inputs["user_id"]
         with self.running.reserving() as run_id:
             require_capacity(self.running, self.quotas.limits)
             usage_key = await self.storage.write(self._charge, user_id)
-            message = unstored("user", new_id(), run_id, user_id)
-            reply = unstored("assistant", run_id, run_id, user_id)
-            reply.status, reply.outcome = "running", {"profile": profile.name}
+            user = UserRow(0, user_id or "", None, None, "", 0)
+            message = log.draft(NO_CONVERSATION, user, "user", "", ())
+            reply = empty_reply(message, run_id, profile)
             self.running.add(run := Run(message, reply, self.links))
-        progress = Progress(run, profile, NO_CONVERSATION, usage_key, context)
-        context.run_id, context.emit = run_id, progress.emit
+        progress = Progress(run, profile, NO_CONVERSATION, usage_key, run_context)
+        run_context.run_id, run_context.emit = run_id, run.emit
         self.running.spawn(self._execute(progress, inputs))
         return run
 
@@ -142,49 +142,22 @@ class StatelessService:
         return self.quotas.charge(connection, user_key, None)
 
     async def _execute(self, progress: Progress, inputs: ChatState) -> None:
-        run, context = progress.run, progress.run_context
-        work = run_turn(self._graph(progress.profile), None, inputs, context)
+        run, run_context = progress.run, progress.run_context
+        work = run_turn(self._graph(progress.profile), None, inputs, run_context)
         reply = finished_reply(progress, await final_state(run, work))
         try:
-            tokens = spent(context, reply.content, was_stopped=run.stop_reason is not None)
+            tokens = spent(run_context, reply.content, was_stopped=run.stop_reason is not None)
             await self.storage.write(usage.settle, progress.usage_key, tokens)
         except ChatloomError as error:  # The reply is paid for and needs no disk, so it goes out.
             logger.error("run=%s: its tokens were not counted: %s", run.id, error.message)
         finally:
-            for picture in context.output_pictures:  # Not stored, so there is nothing to link to.
+            for picture in run_context.output_pictures:  # Not stored, so they have no link.
                 run.emit(ImageMade(picture.key, data_url(picture.key, picture.data)))
             run.end(replace(reply, images=None))
             self.running.remove(run)
-        self.metrics.count(reply)
-        logger.info("run=%s %s in %d ms", run.id, reply.status, progress.elapsed_ms())
+        self.metrics.record(reply)
 
     def _graph(self, profile: Profile) -> ChatGraph:
         if profile.name not in self._graphs:
             self._graphs[profile.name] = profile.builder.build()
         return self._graphs[profile.name]
-
-
-def unstored(role: Role, id: str, run_id: str, user_id: str | None) -> MessageRow:
-    """A row for a run to carry, which no log will hold."""
-    return MessageRow(
-        key=0,
-        id=id,
-        conversation_key=NO_CONVERSATION.key,
-        seq=0,
-        in_room=False,
-        role=role,
-        user_key=0,
-        user_name=None,
-        to_name=None,
-        client_message_id=None,
-        quoted_id=None,
-        status="completed",
-        run_id=run_id,
-        process_id=None,
-        images=None,
-        content="",
-        outcome=None,
-        conversation_id="",
-        room_name=None,
-        user_id=user_id or "",
-    )

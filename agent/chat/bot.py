@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from agent.chat.config import ChatConfig
+from agent.chat.run import RunContext
 from agent.chat.state import ChatOptions
 from agent.context.budget import Budget
 from agent.context.message import Context, Message, count_tokens
@@ -50,11 +51,18 @@ class Bot:
 
         return Convert(text, data, language=self.config.language, filters=self.config.filters)
 
-    def budget(self, provider: str | None, system_prompt: str, toolbox: Toolbox) -> Budget:
+    def tools_of(self, run: RunContext) -> Toolbox:
+        return run.toolbox or self.toolbox
+
+    def fixed_tokens(self, run: RunContext) -> int:
+        """What each request takes before its context."""
+        return count_tokens(run.system_prompt) + self.tools_of(run).tokens
+
+    def budget(self, run: RunContext, provider: str | None = None) -> Budget:
         """What is left for the summary and the messages."""
         tokens = min(self.config.max_prompt_tokens, self._context_tokens(provider))
         # Even a system prompt that fills the budget leaves room to remember something.
-        tokens = max(tokens - count_tokens(system_prompt) - toolbox.tokens, tokens // 4)
+        tokens = max(tokens - self.fixed_tokens(run), tokens // 4)
         return Budget(tokens, self.config.max_messages, self.config.history_window)
 
     def require_fit(self, provider: str | None, tokens: int) -> None:

@@ -14,7 +14,7 @@ from agent.images import Picture
 from agent.model.exchange import Attempt, JsonObject, TokenUsage, WireToolCall
 from agent.tools.toolbox import Toolbox, ToolOutcome
 
-Recall = Callable[[Context, str | None], Awaitable[Context]]
+LoadContext = Callable[["RunContext", Context, str | None], Awaitable[Context]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ class RunContext:
     claims: Mapping[str, JsonValue] = field(default_factory=dict, repr=False)
     # From the checkpoint's context and its run's id to the context that ends with this run's
     # message. Given by a caller whose log is the truth; without it the checkpoint is.
-    recall: Recall | None = None
+    load_context: LoadContext | None = None
     seq: int | None = None  # The reply's place in that log.
     is_whole: bool = False  # The caller keeps the context: if it is too long, fail and cut nothing.
     follows_refusal: bool = False  # A provider refused the run before this one for its content.

@@ -17,7 +17,7 @@ from agent.chat.nodes.tools import tools
 from agent.chat.run import RunContext
 from agent.chat.state import ChatState
 from agent.context.budget import Budget, fit
-from agent.context.message import Context, count_tokens, text_message, user_message
+from agent.context.message import Context, text_message, user_message
 from agent.declare.answer import InvalidAnswerError, read_answer
 from agent.declare.errors import OutputSchemaError, ToolExecutionError
 from agent.declare.results import Meta
@@ -75,7 +75,7 @@ class Call:
     async def _settle_context(self, context: Context) -> None:
         run, meta = self.run, self.meta
         run.budget = self._budget(context)
-        fixed = count_tokens(run.system_prompt) + (run.toolbox or self.bot.toolbox).tokens
+        fixed = self.bot.fixed_tokens(run)
         meta["token_original"] = fixed + context.tokens
         if self.summarises and not run.budget.holds(context):
             try:
@@ -96,8 +96,7 @@ class Call:
 
     def _budget(self, context: Context) -> Budget:
         """Its count of messages is that of this turn and of `max_turns` before it."""
-        run, messages = self.run, context.messages
-        budget = self.bot.budget(None, run.system_prompt, run.toolbox or self.bot.toolbox)
+        budget, messages = self.bot.budget(self.run), context.messages
         starts = [index for index, message in enumerate(messages) if message["role"] == "user"]
         return replace(budget, messages=len(messages) - starts[-self.max_turns - 1 :][0])
 

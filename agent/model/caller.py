@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from contextvars import Context
 from io import BytesIO
 from itertools import takewhile
 
@@ -86,12 +87,10 @@ class ModelCaller:
 
     async def _request(self, body: JsonObject, reply: ReplyBuilder, deadline: float) -> ModelReply:
         try:
-            async with (
-                Watchdog(reply, self.provider.stall_timeout, deadline),
-                await self._post(body) as response,
-            ):
-                # In a task of its own, so that a token wakes none of its callers' frames.
-                await asyncio.create_task(read_response(response, reply))
+            async with Watchdog(reply, self.provider.stall_timeout, deadline):
+                # In a task of its own, so that a token wakes none of its callers' frames. With no
+                # context, which a kept connection would hold on to, and the whole run with it.
+                await asyncio.create_task(self._exchange(body, reply), context=Context())
         except (aiohttp.ClientError, HttpProcessingError, OSError):
             if not reply.finish_reason:  # With one, no more than the usage is lost.
                 raise Failure("provider_error", "broke the connection", retryable=True) from None
@@ -99,6 +98,10 @@ class ModelCaller:
             what = "sent a chunk in an unknown shape"
             raise Failure("provider_error", what, str(error), retryable=True) from None
         return reply.finish()
+
+    async def _exchange(self, body: JsonObject, reply: ReplyBuilder) -> None:
+        async with await self._post(body) as response:
+            await read_response(response, reply)
 
     async def _post(self, body: JsonObject) -> aiohttp.ClientResponse:
         session = await self._sessions.get()

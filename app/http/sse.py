@@ -8,8 +8,9 @@ from datetime import timedelta
 from typing import Any
 
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from agent.events import Token
 from agent.text import json_line
 from services.runs.events import End
 from services.runs.run import Batch
@@ -18,16 +19,30 @@ logger = logging.getLogger(__name__)
 
 HEADERS = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
 STALLED_PINGS = 4
+DIRECT_SEND = "chatloom.send"
+FRAME = b"id: %b\nevent: %b\ndata: %b\n\n"
+TOKEN_FRAME = b'id: %b\nevent: token\ndata: {"text":%b}\n\n'
 
 
 def encode_events(batch: Batch) -> bytes:
-    return b"".join(
-        [
-            b"id: %b\nevent: %b\ndata: %b\n\n"
-            % (id.encode(), e.event.encode(), json_line(e.result if type(e) is End else e))
-            for id, e in batch
-        ]
-    )
+    frames = []
+    for id, event in batch:
+        if type(event) is Token:  # Encoding a dataclass takes several times as long.
+            frames.append(TOKEN_FRAME % (id.encode(), json_line(event.text)))
+        else:
+            data = json_line(event.result if type(event) is End else event)
+            frames.append(FRAME % (id.encode(), event.event.encode(), data))
+    return b"".join(frames)
+
+
+class KeepDirectSend:
+    """Around the whole application, so that tokens can skip each middleware's wrapper of `send`."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._app({**scope, DIRECT_SEND: send}, receive, send)
 
 
 class EventStream(Response):
@@ -53,17 +68,11 @@ class EventStream(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-        # In a task of its own, so that a token wakes no middleware's frames on its way out.
-        forwarding = asyncio.create_task(self._forward(send))
-        watching = asyncio.create_task(self._watch(receive, send))
-        try:
-            ended, _ = await asyncio.wait(
-                [forwarding, watching], return_when=asyncio.FIRST_COMPLETED
-            )
-        finally:
+        async with asyncio.TaskGroup() as tasks:
+            # In a task of its own, so that a token wakes no middleware's frames on its way out.
+            forwarding = tasks.create_task(self._forward(scope[DIRECT_SEND]))
+            await self._watch(receive, send)
             forwarding.cancel()
-            watching.cancel()
-        ended.pop().result()
 
     async def _forward(self, send: Send) -> None:
         async with aclosing(self._batches) as batches:
@@ -77,7 +86,7 @@ class EventStream(Response):
         await send({"type": "http.response.body"})
 
     async def _watch(self, receive: Receive, send: Send) -> None:
-        """Ping through each silence, until the client has gone or has stopped reading."""
+        """Ping through each silence, until the stream ends, or the client goes or stops reading."""
         ping = {"type": "http.response.body", "body": b": ping\n\n", "more_body": True}
         try:
             while not await self._hangs_up(receive):

@@ -84,15 +84,9 @@ class Admission:
             message.run_id = run_id
             log.append(connection, conversation, message, at)
 
-        reply = replace(
-            log.draft(conversation, user, "assistant", "", ()),
-            id=run_id,
-            run_id=run_id,
-            seq=message.seq + 1,
-            status="queued" if unfinished else "running",
-            process_id=self._running.process_id,
-            outcome={"profile": turn.profile.name},
-        )
+        reply = empty_reply(message, run_id, turn.profile)
+        reply.status = "queued" if unfinished else "running"
+        reply.process_id = self._running.process_id
         messages.add(connection, reply, at)
         ids = [run.id for run in interrupts]
         return Admitted(conversation, message, reply, usage_key, ids, needs_purge=bool(replaced))
@@ -104,6 +98,25 @@ class Admission:
         if ahead > limits.queue_depth:
             raise too_many(f"This conversation has {limits.queue_depth} runs queued (queue_depth)")
         require_capacity(self._running, limits)
+
+
+def empty_reply(message: MessageRow, run_id: str, profile: Profile) -> MessageRow:
+    """The run's record, right after its message."""
+    return replace(
+        message,
+        id=run_id,
+        seq=message.seq + 1,
+        role="assistant",
+        user_name=None,
+        to_name=None,
+        client_message_id=None,
+        quoted_id=None,
+        status="running",
+        run_id=run_id,
+        images=None,
+        content="",
+        outcome={"profile": profile.name},
+    )
 
 
 def require_capacity(running: Runs, limits: Limits) -> None:

@@ -1,7 +1,6 @@
 """A run's last transaction: fill the reply in."""
 
 import logging
-import time
 from collections.abc import Coroutine
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,7 +9,6 @@ from agent.chat.run import RunContext
 from agent.chat.state import ChatState
 from agent.context.message import Message, count_tokens, tool_message
 from agent.errors import ChatloomError
-from agent.events import LiveEvent, Token
 from db import conversations, messages, purges, runs, usage
 from db.conversations import ConversationRow, fresh_from
 from db.engine import Connection
@@ -34,17 +32,7 @@ class Progress:
     conversation: ConversationRow
     usage_key: int
     run_context: RunContext = field(default_factory=RunContext)
-    admitted_at: float = field(default_factory=time.monotonic)
     queued_ms: int = 0
-    first_token_ms: int | None = None
-
-    def elapsed_ms(self) -> int:
-        return round((time.monotonic() - self.admitted_at) * 1000)
-
-    def emit(self, event: LiveEvent) -> None:
-        if self.first_token_ms is None and type(event) is Token:
-            self.first_token_ms = self.elapsed_ms()
-        self.run.emit(event)
 
 
 async def final_state(run: Run, work: Coroutine[Any, Any, ChatState]) -> ChatState | None:
@@ -64,27 +52,27 @@ def explained(error: Exception, run: Run) -> ChatloomError:
 
 
 def finished_reply(progress: Progress, state: ChatState | None) -> MessageRow:
-    run, context = progress.run, progress.run_context
+    run, run_context = progress.run, progress.run_context
     outcome = trace_of(progress)
     status: Status = "completed"
     if state is None and run.stop_reason == "cancelled":
         status, outcome["finish_reason"] = "cancelled", "cancelled"
     elif error := INTERRUPTED.info() if state is None else state.get("error"):
         status, outcome["error"] = "failed", error
-        if context.was_refused:
+        if run_context.was_refused:
             outcome["refused"] = True
     elif state is not None:
-        if context.finish_reason and context.finish_reason != "stop":
-            outcome["finish_reason"] = context.finish_reason
+        if run_context.finish_reason and run_context.finish_reason != "stop":
+            outcome["finish_reason"] = run_context.finish_reason
         if (text := state.get("text")) is not None:
             outcome["text"] = text
         if (data := state.get("data")) is not None:
             outcome["data"] = data
-    if used := context.usage:
+    if used := run_context.usage:
         outcome["usage"] = used["prompt_tokens"], used["completion_tokens"], used["total_tokens"]
-    if context.tool_rounds:
+    if run_context.tool_rounds:
         outcome["steps"] = kept_steps(progress)
-    images = [picture.key for picture in context.output_pictures] or None
+    images = [picture.key for picture in run_context.output_pictures] or None
     return replace(
         run.reply,
         status=status,
@@ -103,18 +91,20 @@ def failed_to_store(reply: MessageRow, error: ChatloomError) -> MessageRow:
 
 
 def trace_of(progress: Progress) -> Outcome:
-    context = progress.run_context
+    run_context = progress.run_context
     outcome: Outcome = {
         "profile": progress.profile.name,
-        "attempts": [(a.provider, a.model, a.error, a.duration_ms) for a in context.attempts],
-        "timings": (progress.queued_ms, progress.first_token_ms, progress.elapsed_ms()),
+        "attempts": [(a.provider, a.model, a.error, a.duration_ms) for a in run_context.attempts],
+        "timings": (progress.queued_ms, progress.run.first_token_ms, progress.run.elapsed_ms()),
     }
-    if shown := context.context.messages:
-        summary_seq = progress.conversation.summary_seq if context.context.summary else 0
+    if shown := run_context.context.messages:
+        summary_seq = progress.conversation.summary_seq if run_context.context.summary else 0
         first_seq = next(message["seq"] for message in shown if "seq" in message)
-        outcome["context"] = first_seq, summary_seq, context.context.tokens
-    if context.tool_uses:
-        outcome["tools"] = [(use.outcome.is_error, use.duration_ms) for use in context.tool_uses]
+        outcome["context"] = first_seq, summary_seq, run_context.context.tokens
+    if run_context.tool_uses:
+        outcome["tools"] = [
+            (use.outcome.is_error, use.duration_ms) for use in run_context.tool_uses
+        ]
     return outcome
 
 
@@ -134,25 +124,25 @@ def kept_steps(progress: Progress) -> list[Message]:
     return kept
 
 
-def spent(context: RunContext, content: str, was_stopped: bool) -> usage.Spent:
+def spent(run_context: RunContext, content: str, was_stopped: bool) -> usage.Spent:
     """What the provider reported, plus an estimate for a call that it didn't report on.
 
     Otherwise cancelling each run before its end would dodge a quota.
     """
-    if not context.attempts:
+    if not run_context.attempts:
         return usage.Spent()
-    used = context.usage
+    used = run_context.usage
     prompt, completion = (used["prompt_tokens"], used["completion_tokens"]) if used else (0, 0)
-    unreported = content[len(context.content) :] if used else content
+    unreported = content[len(run_context.content) :] if used else content
     if unreported or (was_stopped and not used):
-        prompt += count_tokens(context.system_prompt) + context.context.tokens
+        prompt += count_tokens(run_context.system_prompt) + run_context.context.tokens
         completion += count_tokens(unreported)
-    return usage.Spent(context.attempts[-1].model, prompt, completion)
+    return usage.Spent(run_context.attempts[-1].model, prompt, completion)
 
 
 def store_reply(connection: Connection, progress: Progress, reply: MessageRow) -> MessageRow:
     """Returns the reply as it is stored."""
-    conversation, context = progress.conversation, progress.run_context
+    conversation, run_context = progress.conversation, progress.run_context
     is_current = reply.status == "completed" and conversations.change(
         connection,
         conversation.key,
@@ -168,9 +158,9 @@ def store_reply(connection: Connection, progress: Progress, reply: MessageRow) -
         return messages.get(connection, reply.id) or interrupted(reply)
     if current and reply.outcome.get("error", {}).get("code") == "internal_error":
         drop_checkpoint(connection, current)  # It may be what failed.
-    if is_current and context.began_afresh:
+    if is_current and run_context.began_afresh:
         start = progress.run.message.seq - 1
         conversations.change(connection, conversation.key, **fresh_from(start))
     was_stopped = progress.run.stop_reason is not None
-    usage.settle(connection, progress.usage_key, spent(context, reply.content, was_stopped))
+    usage.settle(connection, progress.usage_key, spent(run_context, reply.content, was_stopped))
     return reply

@@ -1,6 +1,7 @@
 """A run's buffer of events, which any number of readers follow at their own pace."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Coroutine
 from dataclasses import replace
 from typing import Any, Literal, TypeVar
@@ -36,6 +37,8 @@ class Run:
         self.reply = reply
         self.stop_reason: StopReason | None = None
         self.may_be_next = asyncio.Event()  # Set when a run before it has ended.
+        self.first_token_ms: int | None = None
+        self._began = time.monotonic()
         self._links = links
         self._loop = asyncio.get_running_loop()
         self._work: asyncio.Task[Any] | None = None
@@ -54,6 +57,8 @@ class Run:
 
     def emit(self, event: Event) -> None:
         self._events.append(event)
+        if self.first_token_ms is None and type(event) is Token:
+            self.first_token_ms = self.elapsed_ms()
         while self._readers:
             if not (reader := self._readers.pop()).done():
                 reader.set_result(None)
@@ -67,6 +72,9 @@ class Run:
     @property
     def has_ended(self) -> bool:
         return self._ended.is_set()
+
+    def elapsed_ms(self) -> int:
+        return round((time.monotonic() - self._began) * 1000)
 
     def content(self) -> str:
         return "".join([event.text for event in self._events if type(event) is Token])

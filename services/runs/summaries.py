@@ -21,7 +21,7 @@ from db import conversations, messages, usage
 from db.conversations import ConversationRow
 from db.engine import Connection
 from db.messages import MessageRow
-from services.runs.recall import context_messages, read_stretch
+from services.runs.context import context_messages, read_stretch
 from services.storage import Storage
 
 logger = logging.getLogger(__name__)

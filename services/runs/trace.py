@@ -9,7 +9,7 @@ from db import conversations
 from db.engine import Connection
 from db.messages import MessageRow, Status
 from services.profiles import Profiles
-from services.runs.recall import context_messages, read_stretch
+from services.runs.context import context_messages, read_stretch
 from services.runs.result import Outcome, outcome_of
 
 

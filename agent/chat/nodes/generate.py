@@ -89,7 +89,7 @@ async def build_request(state: ChatState, bot: Bot, may_call_tools: bool) -> Mod
     user_info = state.get("user_info") or {}
     return ModelRequest(
         wire_messages(system, context.messages, pictures, bot.phrases),
-        tools=(run.toolbox or bot.toolbox).schemas,
+        tools=bot.tools_of(run).schemas,
         may_call_tools=may_call_tools,
         temperature=bot.config.temperature if temperature is None else temperature,
         max_tokens=min(filter(None, (run.tuning.max_tokens, bot.config.max_tokens)), default=None),

@@ -25,14 +25,14 @@ async def preprocess(state: ChatState, bot: Bot) -> ChatState:
     keys = await read_pictures(state.get("images") or (), run, bot)
 
     context = Context(state.get("summary", ""), state.get("messages", []))
-    if run.recall:
-        context = await run.recall(context, state.get("last_run_id"))
+    if run.load_context:
+        context = await run.load_context(run, context, state.get("last_run_id"))
     else:
         message = user_message(prompt, time.time(), keys)
         context = Context(context.summary, [*context.messages, message])
 
     run.system_prompt = system_prompt(state, run, bot)
-    run.budget = bot.budget(state.get("provider"), run.system_prompt, run.toolbox or bot.toolbox)
+    run.budget = bot.budget(run, state.get("provider"))
     if run.is_whole:
         run.context = context
         bot.require_fit(state.get("provider"), context.tokens)

@@ -17,7 +17,7 @@ TOO_MANY = ToolOutcome(f"Not run: at most {MOST_CALLS} calls at a time.", is_err
 
 async def tools(state: ChatState, bot: Bot) -> ChatState:
     run = state["run"]
-    toolbox = run.toolbox or bot.toolbox
+    toolbox = bot.tools_of(run)
     for index, call in enumerate(run.steps[-1]["tool_calls"]):
         name = call["function"]["name"]
         run.emit(ToolCall(call["id"], name, arguments_of(call["function"])))

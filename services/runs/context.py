@@ -60,16 +60,17 @@ def read_stretch(
 
 
 @dataclass(frozen=True, slots=True)
-class Recall:
+class ContextLoader:
     """Gives a run its checkpoint's context and what the log has gained, or rebuilds all of it."""
 
     storage: Storage
     bot: Bot
     conversation: ConversationRow
     message: MessageRow
-    run: RunContext
 
-    async def __call__(self, checkpoint: Context, last_run_id: str | None) -> Context:
+    async def __call__(
+        self, run: RunContext, checkpoint: Context, last_run_id: str | None
+    ) -> Context:
         conversation, seq = self.conversation, self.message.seq
         if (
             last_run_id is not None
@@ -89,7 +90,7 @@ class Recall:
                 read_stretch, conversation.key, after, seq + 1, self.bot
             )
         earlier_runs = [row for row in stretch.rows if row.is_run]
-        self.run.follows_refusal = any("refused" in outcome_of(row) for row in earlier_runs[-1:])
+        run.follows_refusal = any("refused" in outcome_of(row) for row in earlier_runs[-1:])
         earlier = known.messages if stretch.is_whole else []
         summary = "" if stretch.follows_silence else known.summary
         return Context(summary, [*earlier, *context_messages(stretch, self.bot)])
