@@ -11,6 +11,7 @@ from langchain_core.language_models import BaseChatModel
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from pydantic import BaseModel
 
+from agent import defaults
 from agent.chat.config import ChatConfig
 from agent.declare.llm import Llm
 from agent.declare.results import Envelope, new_meta
@@ -39,12 +40,12 @@ class BaseAgentGroup:
         temperature: float | None = None,
         session_store: BaseCheckpointSaver[Any] | None = None,
         compact_config: Mapping[str, Any] | None = None,
-        max_tool_iterations: int = ChatConfig.max_tool_rounds,
-        max_turns: int = 10,
-        tool_timeout: float = ChatConfig.tool_timeout,
-        max_tool_output: int = ChatConfig.max_tool_output,
+        max_tool_iterations: int = defaults.MAX_TOOL_ROUNDS,
+        max_turns: int = defaults.MAX_TURNS,
+        tool_timeout: float = defaults.TOOL_SECONDS,
+        max_tool_output: int = defaults.MAX_TOOL_OUTPUT,
         language: Language = "en",
-        timezone: str = ChatConfig.timezone,
+        timezone: str = defaults.TIMEZONE,
         logger: logging.Logger | None = None,
     ) -> None:
         if min(max_tool_iterations, max_turns, tool_timeout, max_tool_output) <= 0:

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
+from agent.disk import sync
 from agent.errors import ChatloomError
 from agent.images.picture import Picture, is_key
 
@@ -47,12 +48,12 @@ class FolderStore:
             for folder in (self._root, self._unfinished, path.parent):
                 if not folder.exists():
                     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                    _sync(folder.parent)
+                    sync(folder.parent)
             if not path.exists():
                 self._write(path, picture.data)
             # Also when the file was there: whoever wrote it may not have got this far.
             for folder in (path.parent, self._root):
-                _sync(folder)
+                sync(folder)
 
     def get(self, key: str) -> bytes | None:
         with _storage_errors("read"), suppress(FileNotFoundError):
@@ -66,7 +67,7 @@ class FolderStore:
             for unfinished in self._unfinished.glob(f"{key}*"):
                 unfinished.unlink(missing_ok=True)
             self._path(key).unlink()
-            _sync(self._path(key).parent)
+            sync(self._path(key).parent)
 
     def keys(self) -> Iterator[str]:
         with _storage_errors("list"), suppress(FileNotFoundError):
@@ -93,16 +94,6 @@ class FolderStore:
             for file in self._unfinished.iterdir():
                 if file.stat().st_mtime < time.time() - _ABANDONED_AFTER:
                     file.unlink()
-
-
-def _sync(folder: Path) -> None:
-    if os.name == "nt":  # Windows can't open a folder
-        return
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager
