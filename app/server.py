@@ -55,6 +55,8 @@ class Server(uvicorn.Server):
         gc.collect()
         gc.freeze()
         gc.set_threshold(4000, 4, 4)  # Fewer passes over what a run holds until it ends.
+        # The loop needs the GIL many times a token, and a busy thread keeps it this long each time.
+        sys.setswitchinterval(0.0005)
         self._on_ready(self)
 
     async def on_tick(self, counter: int) -> bool:

@@ -52,6 +52,12 @@ class Lane:
         loop = asyncio.get_running_loop()
         return loop.run_in_executor(self._threads, self._transact, work, time.monotonic())
 
+    @contextmanager
+    def begin(self, **options: Any) -> Iterator[Connection]:
+        """One transaction on the calling thread."""
+        with own_errors(), self.engine.execution_options(**options).begin() as connection:
+            yield connection
+
     def _transact(self, work: Callable[[Connection], T], asked_at: float) -> T:
         with own_errors():
             while True:

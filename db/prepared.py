@@ -27,7 +27,7 @@ class Prepared:
     """Its results are not decoded, so it must return no JSON and no boolean."""
 
     def __init__(self, statement: Select[*tuple[Any, ...]] | TextClause | UpdateBase) -> None:
-        self._statement = statement
+        self.statement = statement
         self._compiled: dict[tuple[str, ...], tuple[str, list[Parameter]]] = {}
 
     @classmethod
@@ -37,7 +37,7 @@ class Prepared:
 
     def run(self, connection: Connection, values: Mapping[str, Any]) -> Cursor:
         if is_postgres(connection):  # There, SQLAlchemy also notices a lost connection.
-            return connection.execute(self._statement, values)
+            return connection.execute(self.statement, values)
         names = tuple(values)  # They choose the columns that an INSERT or UPDATE sets.
         if names not in self._compiled:
             self._compiled[names] = self._compile(connection.dialect, names)
@@ -48,7 +48,7 @@ class Prepared:
         )
 
     def _compile(self, dialect: Dialect, names: Sequence[str]) -> tuple[str, list[Parameter]]:
-        compiled = self._statement.compile(dialect=dialect, column_keys=list(names))
+        compiled = self.statement.compile(dialect=dialect, column_keys=list(names))
         return str(compiled), [
             (name, compiled.binds[name].type.dialect_impl(dialect).bind_processor(dialect))
             for name in compiled.positiontup or ()

@@ -9,6 +9,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
+from agent import defaults
 from agent.images import ImageStore
 from agent.language import Language
 from agent.model.exchange import ModelChoice
@@ -42,18 +43,18 @@ class ChatConfig:
     filters: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
 
     tools: Sequence[ToolLike] = ()
-    max_tool_rounds: int = 8
-    tool_timeout: float = 30
-    max_tool_output: int = 8000
+    max_tool_rounds: int = defaults.MAX_TOOL_ROUNDS
+    tool_timeout: float = defaults.TOOL_SECONDS
+    max_tool_output: int = defaults.MAX_TOOL_OUTPUT
 
-    max_prompt_tokens: int = 8000
-    max_messages: int = 200
+    max_prompt_tokens: int = defaults.MAX_PROMPT_TOKENS
+    max_messages: int = defaults.MAX_MESSAGES
     history_window: timedelta | None = None
     checkpoint_path: str | Path | None = None
     image_store: ImageStore | None = None
 
     language: Language = "en"
-    timezone: str = "Asia/Shanghai"
+    timezone: str = defaults.TIMEZONE
 
     def choices(self, provider: str | None = None, model: str | None = None) -> list[ModelChoice]:
         """The model to call, then its fallbacks. The default model belongs to its provider."""
