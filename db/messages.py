@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Select, bindparam, delete, select
+from sqlalchemy import Connection, Select, bindparam, delete, select, update
 
 from db import images, search
 from db.conversations import room_id_of
@@ -168,6 +168,10 @@ def remove(connection: Connection, rows: Sequence[MessageRow]) -> None:
     images.remove_uses(connection, [(key, row.key) for row in rows for key in row.images or ()])
     by_key = delete(messages).where(m.key == bindparam("of_key"))
     connection.execute(by_key, [{"of_key": row.key} for row in rows])
+
+
+def clear_client_id(connection: Connection, id: str) -> None:
+    connection.execute(update(messages).where(m.id == id).values(client_message_id=None))
 
 
 def entry_of(row: MessageRow) -> search.Entry:

@@ -12,10 +12,9 @@ ADD = text("""
     INSERT INTO tombstones (message_id, conversation_key, user_key, client_message_id)
     VALUES (:id, :conversation_key, :user_key, :client_message_id) ON CONFLICT DO NOTHING
 """)
-BY_CLIENT_ID = select(t.message_id).where(
+SENDERS = select(t.user_key).where(
     t.conversation_key == bindparam("conversation_key"),
     t.client_message_id == bindparam("client_message_id"),
-    t.user_key == bindparam("user_key"),
 )
 
 
@@ -25,9 +24,12 @@ def add(connection: Connection, rows: Iterable[MessageRow]) -> None:
         connection.execute(ADD, values)
 
 
-def has(connection: Connection, conversation_key: int, user_key: int, client_id: str) -> bool:
-    values = {"conversation_key": conversation_key, "user_key": user_key}
-    return bool(connection.scalar(BY_CLIENT_ID, {**values, "client_message_id": client_id}))
+def has(
+    connection: Connection, conversation_key: int, user_key: int | None, client_id: str
+) -> bool:
+    """Without `user_key`, from any sender."""
+    values = {"conversation_key": conversation_key, "client_message_id": client_id}
+    return any(user_key in (None, key) for key in connection.scalars(SENDERS, values).all())
 
 
 def conversation_of(connection: Connection, message_id: str, user_key: int) -> str | None:

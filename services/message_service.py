@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from db import conversations, history, messages, search, users
+from db import conversations, history, messages, search, tombstones, users
 from db.conversations import ConversationRow
 from db.engine import Connection, hold
 from db.keys import new_id, now
@@ -108,8 +108,8 @@ class MessageService:
         def read(connection: Connection) -> list[MessageRow]:
             if not search.terms_to_find(query.q):
                 return []
-            conversation = conversations.get(connection, id) if id else None
-            if id and not (conversation and caller.may_read(conversation)):
+            conversation = find_conversation(connection, caller, id) if id else None
+            if id and conversation is None:
                 return []
             key = conversation.key if conversation else None
             wanted = history.Filter(span, None if key else caller.viewer, query.user_id, key)
@@ -121,13 +121,27 @@ class MessageService:
         self, caller: Caller, conversation_id: str, client_message_id: str, user_id: str | None
     ) -> MessageView | None:
         def read(connection: Connection) -> list[MessageRow]:
-            conversation = conversations.get(connection, conversation_id)
-            if conversation is None or not caller.may_read(conversation):
+            if not (conversation := find_conversation(connection, caller, conversation_id)):
                 return []
             return messages.by_client_id(connection, conversation.key, client_message_id, user_id)
 
         rows = await self.storage.read(read)
         return self.views.message(rows[0]) if rows else None
+
+    async def was_deleted(
+        self, caller: Caller, conversation_id: str, client_message_id: str
+    ) -> bool:
+        def read(connection: Connection) -> bool:
+            if not (conversation := find_conversation(connection, caller, conversation_id)):
+                return False
+            return tombstones.has(connection, conversation.key, None, client_message_id)
+
+        return await self.storage.read(read)
+
+    async def free_client_id(self, caller: Caller, id: str) -> None:
+        """Take a message's `client_message_id` from it, so that a newer one can have it."""
+        caller.require_service("Freeing a client_message_id")
+        await self.storage.write(messages.clear_client_id, id)
 
 
 def room_for(connection: Connection, caller: Caller, post: RoomPost) -> str:
@@ -142,5 +156,9 @@ def room_for(connection: Connection, caller: Caller, post: RoomPost) -> str:
 def find_room(connection: Connection, caller: Caller, query: RoomQuery) -> ConversationRow | None:
     if query.room_id is None:
         return log.room_named(connection, query.room_name or "", caller)
-    room = conversations.get(connection, log.room(query.room_id))
-    return room if room and caller.may_read(room) else None
+    return find_conversation(connection, caller, log.room(query.room_id))
+
+
+def find_conversation(connection: Connection, caller: Caller, id: str) -> ConversationRow | None:
+    conversation = conversations.get(connection, id)
+    return conversation if conversation and caller.may_read(conversation) else None

@@ -2,8 +2,8 @@
 
 import asyncio
 import base64
-import hashlib
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -19,12 +19,14 @@ from services.chat_request import ChatRequest
 from services.fields import MAX_ID, MAX_IMAGES
 from services.history_requests import ConversationPatch, PrivatePost, RecallQuery, RoomPost
 from services.message_service import Posted
-from services.runs.recall import QUOTE_LENGTH
+from services.runs.context import QUOTE_LENGTH
 from services.views import MessageView
 
 logger = logging.getLogger(__name__)
 
 LOST_PICTURE = "[a picture that could not be read]"
+DELETED_QUOTE = Quote(author="", text="[a deleted message]", is_from_bot=False)
+NOTES = re.compile(rf'(?:(?:{re.escape(LOST_PICTURE)}|\{{"quoting":.*)\n?)*')
 MOVED = "moved-from"  # The client_message_id of the note that holds a room's former id.
 
 
@@ -59,14 +61,12 @@ class Inbox:
         """None for a message that was delivered before, or that holds nothing."""
         conversation_id = self.conversation_id(message.room_id, message.sender_id)
         user_id, text = self.own_id(message.sender_id), storable(message.text).strip()
-        known = await self.find(conversation_id, message.id, user_id)
-        if known and not known["content"].endswith(text):
-            # A bridge that has lost its state may give an old id to a new message.
-            digest = hashlib.sha256(text.encode()).hexdigest()[:16]
-            message = replace(message, id=f"{message.id}~{digest}")
-            known = await self.find(conversation_id, message.id, user_id)
-        if known:
-            return None
+        if known := await self.find(conversation_id, message.id, user_id):
+            if own_words(known["content"]) == own_words(text):
+                return None
+            # A bridge that has lost its state gives out old ids again. From now on, a recall or a
+            # quote with this one means the new message.
+            await self._services.messages.free_client_id(SERVICE, known["id"])
 
         quote = await self._quote_outside_log(message, conversation_id)
         wanted = [*message.pictures, *(quote.pictures if quote else ())]
@@ -92,13 +92,18 @@ class Inbox:
         )
 
     async def _quote_outside_log(self, message: Incoming, conversation_id: str) -> Quote | None:
-        if message.quoted_id and await self.find(conversation_id, message.quoted_id):
+        id = message.quoted_id
+        if id and await self.find(conversation_id, id):
             return None
         try:
-            return await message.chat.fetch_quote()
+            quote = await message.chat.fetch_quote()
         except PlatformError as error:
             logger.info("%s: a quoted message was not fetched: %s", self._channel, error)
-            return None
+            quote = None
+        if id and await self._services.messages.was_deleted(SERVICE, conversation_id, id):
+            # The platform may still have it. If it is the bot's, the id has been used again.
+            return quote if quote and quote.is_from_bot else DELETED_QUOTE
+        return quote
 
     async def _fetch(self, wanted: Sequence[FetchPicture]) -> list[str]:
         pictures = []
@@ -185,10 +190,15 @@ def moved_from(room_id: str) -> str:
 
 
 def content(text: str, quote: Quote | None, wanted: Sequence[object], pictures: list[str]) -> str:
-    """The sender's text comes last, where a redelivery is recognised by it."""
+    """Our notes, a line each, and then the sender's text."""
     lines = [LOST_PICTURE] if len(pictures) < len(wanted) else []
     if quote:
         author = "assistant" if quote.is_from_bot else quote.author[:MAX_ID]
         quoted = {"from": storable(author), "text": storable(quote.text[:QUOTE_LENGTH])}
         lines.append(json_line({"quoting": quoted}).decode())
     return "\n".join([*lines, text] if text else lines)
+
+
+def own_words(content: str) -> str:
+    """What a redelivery is recognised by, since its notes may differ."""
+    return NOTES.sub("", content, count=1)

@@ -87,6 +87,32 @@ def test_a_quote_brings_no_private_message_into_another_chat(onebot, kind):
     assert mark not in str(chat.log())
 
 
+@pytest.mark.parametrize(
+    "newer", [{"text": "Later"}, {"text": "stays"}, {"pictures": [picture("teal")]}]
+)
+def test_the_recall_of_a_reused_id_deletes_only_the_newer_message(onebot, newer):
+    chat = onebot.private()
+    older = chat.say("This stays")
+    chat.wait_for(1)
+    chat.ask(id=older.id, **newer)
+    for _ in range(2):
+        onebot.recall(older)
+        wait_until(lambda: len(chat.said()) == 1)
+    chat.ask("Hello")
+    assert chat.said() == ["This stays", "Hello"]
+
+
+@pytest.mark.parametrize("text", ["What was that?", ""])
+def test_a_quote_of_a_recalled_message_is_answered_and_does_not_bring_it_back(onebot, text):
+    chat, mark = onebot.private(), unique()
+    message = chat.say(mark)
+    chat.wait_for(1)
+    onebot.recall(message)
+    wait_until(lambda: not chat.log())
+    assert chat.ask(text, quoting=message).text == PLAIN_REPLY
+    assert "[a deleted message]" in chat.said()[0] and mark not in str(chat.log())
+
+
 def test_a_message_recalled_within_its_burst_is_not_answered(onebot, provider):
     chat, mark = onebot.private(), unique()
     chat.say("Hello")
