@@ -28,6 +28,7 @@ class Habits:
     format_with_tools: bool = False  # Whether `response_format` leaves the model free to call.
     needs_reasoning: bool = False  # With tools, every assistant message must have the field.
     needs_signature: bool = False  # Calls in the current loop must have Gemini's signature.
+    needs_types: bool = False  # Every value in a tool's schema must name its type.
     refuses: tuple[str, ...] = ()  # Fields of a request or a message that are never sent.
 
 

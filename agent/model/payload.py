@@ -12,6 +12,7 @@ from agent.model.markers import NO_MORE_CALLS, calls_as_text, describe_tools
 from agent.model.provider import Provider
 from agent.model.text import mended
 from agent.model.tool_calls import is_json_object
+from agent.model.tool_schemas import with_types
 
 PICTURE_PLACEHOLDER = "[A picture is here, which this model cannot see.]"
 # What Gemini accepts on a call that another model made, as before a fallback.
@@ -35,11 +36,12 @@ def build_body(request: ModelRequest, model: str, provider: Provider, habits: Ha
         body[habits.max_tokens_field] = min(caps)
 
     may_call = bool(request.tools) and request.may_call_tools
+    tools = [with_types(tool) for tool in request.tools] if habits.needs_types else request.tools
     if may_call and habits.function_calling:
-        body["tools"] = request.tools
+        body["tools"] = tools
     elif request.tools and habits.function_calling and "tool_choice" not in habits.refuses:
         # The tools stay, so that the provider's prompt cache still hits.
-        body["tools"], body["tool_choice"] = request.tools, "none"
+        body["tools"], body["tool_choice"] = tools, "none"
     else:
         body.pop("tool_choice", None)
         body.pop("parallel_tool_calls", None)

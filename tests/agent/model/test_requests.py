@@ -62,6 +62,28 @@ async def test_settings_and_parameters_are_sent_under_the_providers_names(asker,
     assert (await sent(asker(), max_tokens=9))["max_tokens"] == 9
 
 
+async def test_kimi_is_told_a_type_for_every_value_of_a_tool(asker, sent):
+    kinds = ("string", "number", "boolean", "object", "array", "null")
+    anything = {"anyOf": [{"type": kind} for kind in kinds]}
+    optional = {"anyOf": [{"type": "string"}, {"type": "null"}]}
+    given_and_sent = {
+        "unannotated": ({"title": "City"}, {"title": "City", **anything}),
+        "type": ({"enum": ["a", "b"]}, {"enum": ["a", "b"], "type": "string"}),
+        "list": (
+            {"items": {"const": 1}},
+            {"items": {"const": 1, "type": "number"}, "type": "array"},
+        ),
+        "free": (True, anything),
+        "optional": (optional, optional),
+    }
+    given, wanted = ({name: pair[n] for name, pair in given_and_sent.items()} for n in (0, 1))
+    parameters = {"type": "object", "properties": given}
+    tools = [{"type": "function", "function": {"name": "weather", "parameters": parameters}}]
+    (tool,) = (await sent(asker(habits="kimi"), tools=tools))["tools"]
+    assert tool["function"]["parameters"]["properties"] == wanted
+    assert (await sent(asker(), tools=tools))["tools"] == tools
+
+
 async def test_old_tool_rounds_cannot_break_a_request(provider, ask):
     prompt = unique()
     given = two_turns(prompt)
