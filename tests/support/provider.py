@@ -32,9 +32,16 @@ def reply_tokens(count: int) -> list[str]:
     return [WORDS[i % len(WORDS)] for i in range(count)]
 
 
+def searchable(content: str | list[Json]) -> str:
+    """Without pictures: going through their base64 would hold up every other stream."""
+    if isinstance(content, list):
+        content = [part for part in content if part.get("type") != "image_url"]
+    return json.dumps(content)
+
+
 def directives(body: Json) -> list[dict[str, str]]:
     """Each user message's last directive, newest first; empty where it has none."""
-    texts = (json.dumps(m["content"]) for m in reversed(body["messages"]) if m["role"] == "user")
+    texts = (searchable(m["content"]) for m in reversed(body["messages"]) if m["role"] == "user")
     lasts = ("".join(DIRECTIVE.findall(text)[-1:]) for text in texts)
     return [dict(re.findall(r"(\w+)=(\S+)", last)) for last in lasts]
 
