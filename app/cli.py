@@ -45,11 +45,11 @@ def chat(
     config: Config = None,
 ) -> None:
     """Chat in this terminal, through the server if one is running."""
-    from app import terminal
+    from app.commands.chat import chat
     from app.settings.loading import load_settings
 
     fields = {"user_id": user, "conversation_id": conversation, "profile": profile}
-    if not terminal.chat(load_settings(config), fields, url):
+    if not chat(load_settings(config), fields, url):
         raise Exit(1)
 
 

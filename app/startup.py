@@ -17,8 +17,6 @@ from app.settings.schema import Settings
 from services.opening import open_storage
 from services.storage import Storage
 
-ADDRESS_FILE = "address"  # In the data folder, for `chatloom chat` to find the server.
-
 
 @dataclass(frozen=True)
 class Resources:
@@ -66,9 +64,8 @@ def open_resources(settings: Settings) -> Iterator[Resources]:
         if provider := settings.providers.get(profile.provider):
             model = f"{profile.model or provider.model} at {provider.address}"
         resources = Resources(settings, listener, storage, providers, model)
-        address = settings.data_dir / ADDRESS_FILE
-        address.write_text(resources.url)
-        stack.callback(address.unlink, missing_ok=True)
+        settings.address_file.write_text(resources.url)
+        stack.callback(settings.address_file.unlink, missing_ok=True)
         yield resources
 
 

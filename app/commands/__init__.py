@@ -1,1 +1,1 @@
-"""The bodies of the subcommands that operate on an installation. `app.cli` loads one on use."""
+"""The bodies of the subcommands other than `serve`. `app.cli` loads one on use."""

@@ -16,6 +16,7 @@ from agent.model.exchange import ModelChoice, ModelRequest
 from agent.model.models import Models
 from agent.model.provider import Provider, Unavailable
 from app.agents import agents_config
+from app.channels.channels import Channels
 from app.composition import open_services
 from app.settings.loading import load_settings
 from app.settings.schema import Settings
@@ -73,6 +74,7 @@ def try_settings(settings: Settings) -> str:
     async def build(scratch: Settings) -> str:
         with open_storage(scratch.data_dir) as storage:
             async with open_services(scratch, storage, providers) as services:
+                Channels(services)  # Not started, so no platform is called.
                 return f"loaded, with the profiles {', '.join(services.profiles.by_name)}"
 
     with tempfile.TemporaryDirectory() as folder:

@@ -125,6 +125,11 @@ class Settings(Section):
         return self.database_url.get_secret_value() if self.database_url else None
 
     @property
+    def address_file(self) -> Path:
+        """Where a server leaves its URL, for `chatloom chat` to find it."""
+        return self.data_dir / "address"
+
+    @property
     def clock(self) -> Clock:
         return Clock(ZoneInfo(self.timezone))
 

@@ -99,6 +99,14 @@ def test_chat_goes_through_the_running_server(server):
     assert len(server.get("/messages/single/", uid=user)) == 2
 
 
+def test_chat_takes_an_address_with_no_scheme(server, tmp_path, environment):
+    address = f"127.0.0.1:{server.port}"
+    arguments = "chat", "--user", unique(), "--url", address
+    result = chatloom(*arguments, folder=tmp_path, environment=environment, input="Hi\n")
+
+    assert result.stdout == f"{PLAIN_REPLY}\n"
+
+
 def test_chat_needs_no_server_and_remembers(tmp_path, environment, provider):
     mark = unique()
     chatloom("chat", folder=tmp_path, environment=environment, input=f"{mark}\n")

@@ -223,6 +223,13 @@ def test_check_names_each_failure_and_no_secret(checking, provider, monkeypatch)
     assert PROVIDER_KEY not in str(lines) and "hunter2" not in str(lines)
 
 
+def test_check_fails_a_channel_that_would_stop_the_server(checking):
+    channel = f'[channels.wechat]\nsecret = "{"s" * 16}"\naliases = ["Mum"]\n'
+    assert checking(channel)[0]
+    passed, lines = checking(channel + 'profile = "nobody"')
+    assert not passed and "channels.wechat.profile" in lines[0]
+
+
 def test_check_passes_a_model_that_is_still_thinking(checking, provider, monkeypatch):
     thinking = {"stream": [chunk(reasoning_content="Hm"), chunk("length"), DONE]}
     monkeypatch.setattr(PROMPT, provider.script(thinking))

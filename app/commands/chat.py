@@ -1,13 +1,10 @@
 """`chatloom chat`: a client of the HTTP API, with a server of its own if none is running."""
 
-import asyncio
 import json
 import re
 import sys
-import threading
 from collections.abc import Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from http.client import HTTPException, HTTPResponse
 from typing import Any
@@ -15,10 +12,7 @@ from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
 from agent.errors import SetupError
-from app.server import Server, run_server
-from app.settings.channels import ChannelsSettings
 from app.settings.schema import Settings
-from app.startup import ADDRESS_FILE, open_resources
 from services.opening_log import is_in_use
 
 # A model's text must not move the cursor or retitle the window.
@@ -54,36 +48,18 @@ def chat(settings: Settings, fields: dict[str, str | None], url: str | None) -> 
     return succeeded
 
 
-@contextmanager
-def server_url(settings: Settings, url: str | None) -> Iterator[str]:
+def server_url(settings: Settings, url: str | None) -> AbstractContextManager[str]:
     if url := url or running_server(settings):
-        yield url
-        return
-    private = {"host": "127.0.0.1", "port": 0, "workers": 1, "channels": ChannelsSettings()}
-    with open_resources(settings.model_copy(update=private)) as resources:
-        ready: Future[Server] = Future()
+        return nullcontext(url if "://" in url else f"http://{url}")
+    from app.commands.own_server import own_server  # It takes seconds to import.
 
-        def work() -> None:
-            try:
-                asyncio.run(run_server(resources, ready.set_result))
-            except Exception as error:
-                ready.set_exception(error)
-
-        thread = threading.Thread(target=work)
-        thread.start()
-        server = ready.result()
-        print(f"Model: {resources.model}", file=sys.stderr)
-        try:
-            yield resources.url
-        finally:
-            server.should_exit = True
-            thread.join()
+    return own_server(settings)
 
 
 def running_server(settings: Settings) -> str | None:
     """The address that a server on this data folder has left, if something still answers there."""
     with suppress(OSError):
-        url = (settings.data_dir / ADDRESS_FILE).read_text()
+        url = settings.address_file.read_text()
         if settings.database_url or is_in_use(settings.data_dir):
             build_opener(ProxyHandler({})).open(f"{url}/health", timeout=5).close()
             return url
