@@ -5,7 +5,6 @@ import socket
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from zoneinfo import ZoneInfo
 
 from agent.model.models import Models
 from agent.model.provider import Provider, Unavailable
@@ -31,7 +30,6 @@ from services.runs.registry import Runs
 from services.runs.summaries import Summaries
 from services.stateless_service import StatelessService
 from services.storage import Storage
-from services.times import Clock
 from services.token_service import TokenService
 from services.usage_service import UsageService
 from services.views import Views
@@ -71,7 +69,7 @@ async def open_services(
     settings: Settings, storage: Storage, providers: Mapping[str, Provider | Unavailable]
 ) -> AsyncIterator[Services]:
     keys = settings.signing_keys
-    clock = Clock(ZoneInfo(settings.timezone))
+    clock = settings.clock
     links = Links(keys, settings.root_path)
     views = Views(clock, links)
     pictures = Pictures(storage)

@@ -2,13 +2,12 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection
 
 from db.engine import Database
-from db.export import reading
 from db.sqlite import private
 
 # As `conversations.new_thread_id` makes them.
@@ -39,10 +38,6 @@ def copy_sessions(source: Path, target: Path) -> None:
         copy.execute("VACUUM")
 
 
-@contextmanager
-def postgres_snapshot(database: Database) -> Iterator[Connection]:
+def postgres_snapshot(database: Database) -> AbstractContextManager[Connection]:
     """Each query through it sees the database as the first one did."""
-    with reading(database) as connection:
-        yield connection.execution_options(
-            isolation_level="REPEATABLE READ", postgresql_readonly=True
-        )
+    return database.reader.begin(isolation_level="REPEATABLE READ", postgresql_readonly=True)

@@ -1,14 +1,12 @@
 """Reading everything, a bounded page at a time. Each starts after the last row before it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Select, bindparam, or_, select, text, tuple_
 
 from db import conversations, messages
 from db.conversations import ConversationRow, c
-from db.engine import Database, own_errors
 from db.messages import MessageRow, m
 from db.tables import conversations as conversation_table
 from db.tables import members, usage, users
@@ -36,13 +34,6 @@ USER_ID = select(users.c.id).where(users.c.key == u.user_key).scalar_subquery()
 USAGE = select(
     u.key, u.at, USER_ID, u.room_id, u.model, u.runs, u.prompt_tokens, u.completion_tokens
 )
-
-
-@contextmanager
-def reading(database: Database) -> Iterator[Connection]:
-    """A connection for the calling thread."""
-    with own_errors(), database.reader.engine.connect() as connection:
-        yield connection
 
 
 def users_after(connection: Connection, last: UserRow | None) -> list[UserRow]:

@@ -11,7 +11,6 @@ from agent.errors import SetupError
 from agent.images import FolderStore, ImageStore, Picture
 from db import backup, images
 from db.engine import Database, DatabaseError
-from db.export import reading
 from services.exporting import Export
 from services.times import Clock
 from services.whole_files import appearing_whole, write_private
@@ -46,7 +45,7 @@ class Backup:
         """A picture that was deleted after the snapshot calls for a newer snapshot."""
         for _ in range(ATTEMPTS):
             missing = copy()
-            with reading(self.database) as connection:
+            with self.database.reader.begin() as connection:
                 if all(images.is_used(connection, key) for key in missing):
                     return missing
         raise SetupError(f"Pictures were deleted during each of {ATTEMPTS} tries; try again later")

@@ -3,7 +3,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from agent.chat.state import ChatOptions
-from services.fields import MAX_IMAGES, Id, Label, Maybe, Request, Text
+from services.fields import MAX_IMAGES, Id, Label, Maybe, Request, Temperature, Text
 
 Images = Annotated[
     list[str],
@@ -34,7 +34,7 @@ class ChatRequest(Request):
     provider: Maybe[Label] = None
     model: Maybe[Label] = None
     system_prompt: Maybe[Text] = None
-    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    temperature: Temperature | None = None
     text_template: Maybe[Text] = None
     data_template: Maybe[Text] = None
 

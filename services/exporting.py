@@ -6,7 +6,6 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TypeVar
 
 from agent.images import ImageStore
@@ -33,12 +32,11 @@ def begin_export(
     database: Database, images: ImageStore, clock: Clock, user_id: str | None
 ) -> "Export":
     """With no user, the whole installation. No read stays open between pages."""
-    connect = partial(export.reading, database)
-    with connect() as connection:
+    with database.reader.begin() as connection:
         user = None if user_id is None else users.get(connection, user_id)
     if user_id is not None and user is None:
         raise not_found("user", user_id)
-    return Export(connect, images, clock, user)
+    return Export(database.reader.begin, images, clock, user)
 
 
 @dataclass

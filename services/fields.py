@@ -7,6 +7,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     StrictFloat,
     StrictInt,
     StringConstraints,
@@ -54,6 +55,7 @@ Id = Annotated[Short, BeforeValidator(as_id, json_schema_input_type=Short | int)
 Label = Annotated[Short, BeforeValidator(as_label)]
 Text = Annotated[str, BeforeValidator(as_text)]
 Time = Label | StrictInt | StrictFloat  # Read by `Clock`, which knows the zone.
+Temperature = Annotated[float, Field(ge=0, le=2)]
 Maybe = Annotated[T | None, BeforeValidator(unset_if_blank)]  # Forms send "" for what is unset.
 
 

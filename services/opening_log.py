@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from agent.errors import SetupError
 from agent.images import FolderStore, ImageStore
 from db import schema
-from db.engine import Database, DatabaseError, own_errors
+from db.engine import Database, DatabaseError
 from db.sqlite import open_sqlite
 
 NEEDS_EXTRA = "CHATLOOM_DATABASE_URL needs the extra `chatloom[postgres]`"
@@ -66,7 +66,7 @@ def in_postgres(url: str) -> Database:
 
 
 def prepare(database: Database, read_only: bool) -> None:
-    with own_errors(), database.writer.engine.begin() as connection:
+    with database.writer.begin() as connection:
         if not read_only:
             schema.bring_up_to_date(connection)
         elif (revision := schema.stored_revision(connection)) is None:

@@ -1,12 +1,13 @@
 from datetime import timedelta
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, PositiveInt
+from pydantic import BeforeValidator, PositiveInt
 
 from agent import defaults
 from agent.declare.spec import CompactConfig
 from app.settings.fields import Duration, Entries, Name, Section, tidy
 from app.settings.profile import Fallback
+from services.fields import Temperature
 
 
 class AgentsSettings(Section):
@@ -16,7 +17,7 @@ class AgentsSettings(Section):
     provider: Name | None = None  # None: the default profile's, with its model.
     model: str | None = None
     fallbacks: list[Fallback] = []
-    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    temperature: Temperature | None = None
     max_tokens: PositiveInt | None = None
 
     max_tool_iterations: PositiveInt = defaults.MAX_TOOL_ROUNDS

@@ -6,7 +6,7 @@ from pydantic import Field, JsonValue, PositiveInt, field_validator, model_valid
 
 from agent import defaults
 from app.settings.fields import Duration, Entries, Name, Section, from_environment
-from services.fields import Maybe
+from services.fields import Maybe, Temperature
 
 VARIABLE = re.compile(r"\$\{([^}]+)\}")
 
@@ -60,7 +60,7 @@ class ProfileSettings(Section):
     model: str | None = None
     fallbacks: list[Fallback] = []
     system_prompt: str | None = None
-    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    temperature: Temperature | None = None
     max_tokens: PositiveInt | None = None
 
     text_template: Maybe[str] = None

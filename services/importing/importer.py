@@ -37,7 +37,7 @@ def import_file(
     """Yields the totals so far after each transaction."""
     totals, importer = Totals(), Importer(pictures)
     for batch in read_batches(file, clock):
-        with importing.writing(database) as connection:
+        with database.writer.begin() as connection:
             added = importer.store(connection, batch)
         totals.size += batch.size
         totals.records += batch.records

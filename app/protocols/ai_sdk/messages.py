@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from agent.images import is_key, media_type
 from agent.model.exchange import JsonObject
 from app.protocols.translation import absolute
-from services.fields import Id, Label, Maybe, Request, Text
+from services.fields import Id, Label, Maybe, Request, Temperature, Text
 from services.views import MessageView
 
 OWN_LINK = re.compile(r"/images/([^/?]+)\?expires=[0-9]+&signature=[0-9a-f]+$")
@@ -82,7 +82,7 @@ class ChatPost(Request):
     provider: Maybe[Label] = None
     model: Maybe[Label] = None
     system_prompt: Maybe[Text] = None
-    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    temperature: Temperature | None = None
     if_busy: Literal["queue", "interrupt", "reject"] = "queue"
 
     @model_validator(mode="before")

@@ -16,7 +16,7 @@ from pydantic import (
 from agent.chat.run import Tuning
 from agent.errors import ChatloomError
 from agent.text import storable
-from services.fields import MAX_IMAGES, Id, Label, Maybe, Request, Short
+from services.fields import MAX_IMAGES, Id, Label, Maybe, Request, Short, Temperature
 from services.stateless_service import Said
 
 MAX_CHARACTERS = 2_000_000
@@ -155,7 +155,7 @@ class CompletionRequest(Sampling):
     user: Maybe[Id] = None
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
-    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    temperature: Temperature | None = None
     max_tokens: Count | None = None
     max_completion_tokens: Count | None = None
     response_format: ResponseFormat = ResponseFormat()
