@@ -32,6 +32,7 @@ LONGEST_LINE = 64 << 20
 BATCH_RECORDS = 5000
 BATCH_BYTES = 8 << 20
 BATCH_PICTURES = 100
+TYPES = "header, user, conversation, image, message, member, usage and end, in lower case"
 LINE: TypeAdapter[Header | Record | End] = TypeAdapter(Line)
 
 
@@ -98,7 +99,8 @@ def header_of(number: int, line: bytes) -> Header:
         )
         raise refusal(number, cause)
     if not (is_ours and isinstance(header := parse(number, line), Header)):
-        raise refusal(number, f'an export starts with a header line, with "format": "{FORMAT}"')
+        cause = f'an export starts with a header that has "format": "{FORMAT}"'
+        raise refusal(number, f"{cause}, and holds one JSON object a line")
     return header
 
 
@@ -112,7 +114,7 @@ def parse(number: int, line: bytes) -> Header | Record | End:
             cause = "the file is cut off here" if cause.startswith("EOF") else cause
             raise refusal(number, f"it is not JSON in UTF-8: {cause}") from None
         if first["type"].startswith("union_tag"):
-            raise refusal(number, "type: missing, or not a kind of record") from None
+            raise refusal(number, f"type: missing, or none of {TYPES}") from None
         problems = [{**problem, "loc": problem["loc"][1:]} for problem in error.errors()]
         raise refusal(number, describe(problems)) from None
 

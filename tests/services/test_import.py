@@ -214,6 +214,8 @@ PRIVATE = conversation("notes", user_id="bob"), said("s", 1, "bob", conversation
         (GOOD.replace(b'"records": 3', b'"records": 4'), "line 5: records: it says 4, but 3"),
         (GOOD.replace(b"Text of", b"\xff"), "line 3: it is not JSON in UTF-8"),
         (file_of({"type": "poem"}), "line 2: type: "),
+        (GOOD.replace(b'"message"', b'"Message"'), "line 3: type: .* message, .* in lower case"),
+        (b"[" + b",".join(GOOD.splitlines()) + b"]", "line 1: .* one JSON object a line"),
         (file_of([]), "line 2: "),
         (file_of(conversation(), said("a", "first")), "line 3: seq: "),
         (file_of(conversation(), said("a", 2**63)), "line 3: seq: "),
