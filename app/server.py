@@ -54,7 +54,7 @@ class Server(uvicorn.Server):
         # What start-up made lives for good, so the collector need never walk it again.
         gc.collect()
         gc.freeze()
-        gc.set_threshold(4000, 4, 4)  # Fewer passes over what a run holds until it ends.
+        gc.set_threshold(4000, 4, 9)  # A full pass walks every live run, and stalls them all.
         # The loop needs the GIL many times a token, and a busy thread keeps it this long each time.
         sys.setswitchinterval(0.0005)
         self._on_ready(self)

@@ -19,6 +19,7 @@ from agent.chat.nodes.tools import tools
 from agent.chat.run import RunContext
 from agent.chat.state import ChatState
 from agent.errors import ChatloomError
+from agent.events import ignore
 from agent.model.models import Models
 
 ChatGraph = CompiledStateGraph[ChatState, RunContext, ChatState, ChatState]
@@ -98,4 +99,7 @@ async def run_turn(
         )
     except ChatloomError as error:  # From the checkpointer, or a user's node.
         return {"error": error.info()}
+    finally:
+        # LangGraph's loop is a cycle, which keeps the context until the collector's next full pass.
+        run.emit, run.load_context = ignore, None
     return output.value

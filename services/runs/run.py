@@ -45,7 +45,8 @@ class Run:
         self._ended = asyncio.Event()
         self._readers: list[asyncio.Future[None]] = []
         start = Start(reply.id, reply.conversation_id, message.id, reply.id, links.events(reply.id))
-        self._events: list[Event] = [start]
+        # A token is kept as its text alone, which the garbage collector need not walk.
+        self._events: list[Event | str] = [start]
 
     @classmethod
     def replay(cls, message: MessageRow, reply: MessageRow, links: Links) -> "Run":
@@ -56,9 +57,12 @@ class Run:
         return run
 
     def emit(self, event: Event) -> None:
-        self._events.append(event)
-        if self.first_token_ms is None and type(event) is Token:
-            self.first_token_ms = self.elapsed_ms()
+        if type(event) is Token:
+            self._events.append(event.text)
+            if self.first_token_ms is None:
+                self.first_token_ms = self.elapsed_ms()
+        else:
+            self._events.append(event)
         while self._readers:
             if not (reader := self._readers.pop()).done():
                 reader.set_result(None)
@@ -77,7 +81,7 @@ class Run:
         return round((time.monotonic() - self._began) * 1000)
 
     def content(self) -> str:
-        return "".join([event.text for event in self._events if type(event) is Token])
+        return "".join([event for event in self._events if isinstance(event, str)])
 
     def result(self) -> RunResult:
         """The result so far."""
@@ -115,14 +119,11 @@ class Run:
             batch: Batch = []
             for event in events[index : index + LARGEST_BATCH]:
                 index += 1
-                offset = position[0]
-                if type(event) is Token:
-                    position = (offset + len(event.text), 0)
+                if isinstance(event, str):
+                    offset, position = position[0], (position[0] + len(event), 0)
                     if position > after:
-                        rest = (
-                            event if offset >= after[0] else Token(event.text[after[0] - offset :])
-                        )
-                        batch.append((str(position[0]), rest))
+                        unseen = event if offset >= after[0] else event[after[0] - offset :]
+                        batch.append((str(position[0]), Token(unseen)))
                 elif (position := advance(position, event)) > after:
                     batch.append((id_of(position), event))
             if batch:
