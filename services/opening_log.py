@@ -16,7 +16,7 @@ from db import schema
 from db.engine import Database, DatabaseError
 from db.sqlite import open_sqlite
 
-NEEDS_EXTRA = "CHATLOOM_DATABASE_URL needs the extra `chatloom[postgres]`"
+NEEDS_EXTRA = "CHATLOOM_DATABASE_URL needs its extra: pip install 'chatloom[postgres]'"
 
 
 class NoDataError(SetupError):
