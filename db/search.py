@@ -18,6 +18,7 @@ from sqlalchemy import Connection, TextClause, text
 
 from db.engine import is_postgres
 from db.keys import Span
+from db.prepared import Prepared
 
 # Below U+0900 are Latin, Greek, Cyrillic, Hebrew and Arabic; U+1E00 to U+1FFF extend the first two.
 LETTER = r"[^\W\d_\u0900-\u1dff\u2000-\U0010ffff]"
@@ -36,7 +37,7 @@ class Index:
     """One database's statements. Both hold the same terms, and so find the same messages."""
 
     create: list[str]
-    add: TextClause
+    add: Prepared
     remove: TextClause
     find: TextClause
 
@@ -48,7 +49,7 @@ FTS5 = Index(
         "CREATE VIRTUAL TABLE search_index"
         " USING fts5(terms, content='', detail=none, columnsize=0, tokenize=ascii)"
     ],
-    add=text("INSERT INTO search_index (rowid, terms) VALUES (:key, :terms)"),
+    add=Prepared.sql("INSERT INTO search_index (rowid, terms) VALUES (:key, :terms)"),
     remove=text(
         "INSERT INTO search_index (search_index, rowid, terms) VALUES ('delete', :key, :terms)"
     ),
@@ -64,7 +65,9 @@ GIN = Index(
         'CREATE TABLE search_index (rowid bigint PRIMARY KEY, terms text[] COLLATE "C" NOT NULL)',
         "CREATE INDEX search_terms ON search_index USING gin (terms)",
     ],
-    add=text("INSERT INTO search_index (rowid, terms) VALUES (:key, string_to_array(:terms, ' '))"),
+    add=Prepared.sql(
+        "INSERT INTO search_index (rowid, terms) VALUES (:key, string_to_array(:terms, ' '))"
+    ),
     remove=text("DELETE FROM search_index WHERE rowid = :key"),
     # Without `+ 0` the planner may guess that a rare term is common, and read the whole table.
     find=text(f"""
@@ -102,8 +105,11 @@ def terms_of(content: str) -> set[str]:
     content = folded(content)
     terms: set[str] = set()
     for run in set(content.split()):
-        pieces = PIECE.findall(run)
-        terms.update(pieces, pairs(pieces))
+        if run.isascii() and run.isalpha():  # Most of an English text, and one piece.
+            terms.add(run)
+        else:
+            pieces = PIECE.findall(run)
+            terms.update(pieces, pairs(pieces))
     for repeat in repeats(content):
         terms.update(repeat[:length] for length in range(3, len(repeat) + 1))
     return hashed(terms)
@@ -153,7 +159,11 @@ def create_index(connection: Connection) -> None:
 
 
 def add(connection: Connection, *entries: Entry) -> None:
-    connection.execute(index_of(connection).add, [entry.values() for entry in entries])
+    insert, rows = index_of(connection).add, [entry.values() for entry in entries]
+    if len(rows) == 1:
+        insert.run(connection, rows[0])
+    else:
+        connection.execute(insert.statement, rows)
 
 
 def remove(connection: Connection, entries: Sequence[Entry]) -> None:

@@ -1,15 +1,21 @@
 from contextlib import closing
+from zlib import crc32
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from db import history, search
-from db.importing import writing
 from db.keys import Span
 from db.sqlite import open_sqlite
 from tests.bench import logs
 from tests.bench.million.cache import import_log
+
+
+def test_the_terms_are_those_that_stored_indexes_hold():
+    terms = "the c + c+ ++ aaa 111 é ! !! !!! !!!! é! 北 京 北京"
+    stored = {f"{crc32(term.encode()) & 0xFFFFFF:x}" for term in terms.split()}
+    assert search.terms_of("The C++ aaa 111 É!!!! 北京") == stored
 
 
 @given(st.lists(st.sampled_from(["哈", "哈" * 9, "的", "!", " ", "the,", "c+"])), st.data())
@@ -28,7 +34,10 @@ def test_the_index_survives_over_a_thousand_deletions(count, tmp_path):
     log = logs.one_room(count)
     import_log(log, tmp_path)
     passing = search.Entry(1, 1, 1, "ephemeral")
-    with closing(open_sqlite(tmp_path / "log.db")) as database, writing(database) as connection:
+    with (
+        closing(open_sqlite(tmp_path / "log.db")) as database,
+        database.writer.begin() as connection,
+    ):
         for _ in range(1100):
             search.add(connection, passing)
             search.remove(connection, [passing])
