@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import AsyncGenerator
+from io import BytesIO
 
 from fastapi import Request
 from starlette.requests import ClientDisconnect
@@ -35,17 +36,16 @@ def require_type(request: Request, media_type: str) -> None:
 
 class JsonRequest(Request):
     async def load(self) -> None:
-        chunks, containers, commas = [], 0, 0
-        # Counted as they come: in a whole body of photos, counting would hold up every stream.
+        body, containers, commas = BytesIO(), 0, 0
+        # Chunk by chunk: copying or counting a whole body of photos would hold up every stream.
         async for chunk in chunks_of(self, MAX_BODY):
-            chunks.append(chunk)
+            body.write(chunk)
             containers += chunk.count(b"{") + chunk.count(b"[")
             commas += chunk.count(b",")
         require_type(self, "application/json")
         if containers + commas > MAX_VALUES:
             raise ChatloomError("too_large", f"The body has more than {MAX_VALUES} values")
-        self._body = b"".join(chunks)
-        chunks.clear()
+        self._body = body.getvalue()
         self._json = parse_json(self._body, may_be_deep=containers > MAX_DEPTH)
 
 
