@@ -56,7 +56,7 @@ class Server(uvicorn.Server):
         gc.freeze()
         gc.set_threshold(4000, 4, 9)  # A full pass walks every live run, and stalls them all.
         # The loop needs the GIL many times a token, and a busy thread keeps it this long each time.
-        sys.setswitchinterval(0.0005)
+        sys.setswitchinterval(0.001)
         self._on_ready(self)
 
     async def on_tick(self, counter: int) -> bool:

@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from operator import attrgetter
 from typing import Any
 
@@ -20,7 +19,6 @@ from sqlalchemy import (
 
 from db import conversations, messages, search
 from db.conversations import ConversationRow, c
-from db.engine import Database, own_errors
 from db.export import USAGE, UsageRow
 from db.keys import COUNTER_BITS, Span
 from db.messages import MessageRow, m
@@ -62,13 +60,6 @@ COLUMNS = [column.name for column in message_table.columns]
 USAGE_AT = USAGE.where(usage.c.at.in_(WANTED)).order_by(usage.c.key)
 
 
-@contextmanager
-def writing(database: Database) -> Iterator[Connection]:
-    """One transaction on the calling thread."""
-    with own_errors(), database.writer.engine.begin() as connection:
-        yield connection
-
-
 def among(connection: Connection, query: Executable, wanted: Iterable[Any]) -> Iterator[Any]:
     ordered = sorted(set(wanted))
     for start in range(0, len(ordered), LONGEST_LIST):
@@ -97,8 +88,7 @@ def add_conversations(connection: Connection, owner_keys: Mapping[str, int | Non
         {"id": id, "owner_key": key, "updated_at": 0, "thread_id": conversations.new_thread_id()}
         for id, key in owner_keys.items()
     ]
-    for row in rows:
-        conversations.CREATE.run(connection, row)
+    for_each(connection, conversations.CREATE.statement, rows)
 
 
 def lock_conversations(connection: Connection, ids: Iterable[str]) -> list[ConversationRow]:
@@ -112,8 +102,8 @@ def rewrite_conversations(connection: Connection, rows: Iterable[ConversationRow
 
 
 def add_members(connection: Connection, pairs: Collection[tuple[int, int]]) -> None:
-    for conversation_key, user_key in pairs:
-        conversations.join(connection, conversation_key, user_key)
+    rows = [{"conversation_key": room, "user_key": user} for room, user in pairs]
+    for_each(connection, conversations.JOIN.statement, rows)
 
 
 def messages_with_ids(connection: Connection, ids: Iterable[str]) -> list[MessageRow]:

@@ -11,6 +11,7 @@ from orjson import JSONDecodeError, loads
 from agent.model.exchange import JsonObject
 from agent.model.failures import Failure, read_retry_after, refusal
 from agent.model.reply import MAX_REPLY_CHARACTERS, ReplyBuilder
+from agent.model.tap import pour
 
 MAX_LINE_BYTES = 8 << 20
 MAX_ERROR_BYTES = 64 << 10
@@ -23,8 +24,7 @@ async def read_response(response: aiohttp.ClientResponse, reply: ReplyBuilder) -
         raise refusal(response.status, body, read_retry_after(response.headers))
 
     content, parser = response.content, StreamParser(reply)
-    while not parser.done and (data := await content.readany()):
-        parser.feed(data)
+    await pour(content, parser.feed)
     parser.close()
     if not content.is_eof():
         # The body's end follows [DONE] closely, and only with it can the connection be reused.
@@ -52,11 +52,12 @@ class StreamParser:
         self._event = bytearray()  # Data that is not yet JSON, so it may go on in the next line.
         self._other = bytearray()  # Lines that belong to no event.
 
-    def feed(self, data: bytes) -> None:
+    def feed(self, data: bytes) -> bool:
+        """Returns whether the stream has said that it is done."""
         if self._tail:
             _hold(self._tail, data)
             if b"\n" not in data and b"\r" not in data:
-                return
+                return False
             data = bytes(self._tail)
             self._tail.clear()
         lines = data.splitlines()
@@ -81,6 +82,7 @@ class StreamParser:
                 break
         if reply.size > MAX_REPLY_CHARACTERS:
             reply.check_size()
+        return self.done
 
     def close(self) -> None:
         if self._tail and not self.done:
