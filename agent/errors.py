@@ -69,6 +69,10 @@ class SetupError(Exception):
     """A setting, file or port that stops start-up. Its message is one line for the operator."""
 
 
+def missing_extra(setting: str, extra: str) -> SetupError:
+    return SetupError(f"{setting} needs an extra. In the source: pip install -e '.[{extra}]'")
+
+
 def describe(problems: Sequence[Mapping[str, Any]]) -> str:
     """Pydantic's findings as one line that names each field and repeats none of the input."""
     lines = []

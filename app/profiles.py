@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from agent.chat.config import ChatConfig
-from agent.errors import SetupError
+from agent.errors import SetupError, missing_extra
 from agent.images import ImageStore
 from agent.model.exchange import ModelChoice
 from agent.model.models import Models
@@ -115,7 +115,7 @@ class McpServers:
         try:
             from agent.tools.mcp import McpServer
         except ImportError:
-            raise SetupError(f"{setting}: MCP needs `pip install 'chatloom[mcp]'`") from None
+            raise missing_extra(setting, "mcp") from None
         connection: Any = {"transport": "streamable_http", "url": mcp.url, "headers": mcp.headers}
         if mcp.command:
             # Beside `env`, the SDK passes on only PATH, HOME and the like, so none of our keys.

@@ -5,7 +5,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -24,7 +24,7 @@ class DatabaseError(Exception):
     """The database failed, in its own words and with none of the data."""
 
 
-class Lane:
+class Pool:
     """Some threads and their connections."""
 
     def __init__(
@@ -47,6 +47,8 @@ class Lane:
         )
         self._threads = ThreadPoolExecutor(threads, name)
         self._patience = patience
+        self._is_one_thread = threads == 1
+        self._kept: Connection | None = None
 
     def run(self, work: Callable[[Connection], T]) -> asyncio.Future[T]:
         loop = asyncio.get_running_loop()
@@ -63,7 +65,7 @@ class Lane:
             while True:
                 is_committing = False  # From then on, a second try might do the work twice.
                 try:
-                    with self.engine.begin() as connection:
+                    with self._connect() as connection, connection.begin():
                         result = work(connection)
                         is_committing = True
                     return result
@@ -72,17 +74,26 @@ class Lane:
                         raise
                     time.sleep(RETRY_PAUSE)
 
+    def _connect(self) -> AbstractContextManager[Connection]:
+        """A lone thread keeps its connection, since a checkout costs as much as two statements."""
+        if not self._is_one_thread:
+            return self.engine.connect()
+        self._kept = self._kept or self.engine.connect()
+        return nullcontext(self._kept)
+
     def close(self) -> None:
         self._threads.shutdown()
+        if self._kept:
+            self._kept.close()
         self.engine.dispose()
 
 
 @dataclass(frozen=True)
 class Database:
-    """Writes have a lane of their own, so that reads never queue behind them."""
+    """Writes have a pool of their own, so that reads never queue behind them."""
 
-    writer: Lane
-    reader: Lane
+    writer: Pool
+    reader: Pool
 
     def close(self) -> None:
         self.reader.close()

@@ -9,7 +9,7 @@ from psycopg.sql import SQL, Identifier
 from sqlalchemy import URL
 from sqlalchemy.exc import DBAPIError
 
-from db.engine import Database, DatabaseError, Lane
+from db.engine import Database, DatabaseError, Pool
 from db.notices import Assembler
 
 WRITERS = 4
@@ -39,12 +39,12 @@ def connection_settings(url: str) -> dict[str, Any]:
 
 
 def open_postgres(settings: Mapping[str, Any]) -> Database:
-    def lane(name: str, threads: int, options: str) -> Lane:
+    def pool(name: str, threads: int, options: str) -> Pool:
         arguments = {**settings, "options": f"{options} {settings.get('options', '')}"}
         url = URL.create("postgresql+psycopg")
-        return Lane(name, url, threads, patience, connect_args=arguments)
+        return Pool(name, url, threads, patience, connect_args=arguments)
 
-    return Database(lane("writer", WRITERS, FOR_WRITERS), lane("reader", READERS, FOR_READERS))
+    return Database(pool("writer", WRITERS, FOR_WRITERS), pool("reader", READERS, FOR_READERS))
 
 
 def patience(error: DBAPIError) -> float:

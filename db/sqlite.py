@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection
 
-from db.engine import Database, DatabaseError, Lane, is_postgres
+from db.engine import Database, DatabaseError, Pool, is_postgres
 
 READERS = 4
 PRAGMAS = """
@@ -30,8 +30,8 @@ def open_sqlite(path: Path) -> Database:
         return connection
 
     url = URL.create("sqlite", database=str(private(path)))
-    writer = Lane("writer", url, 1, creator=connect)
-    return Database(writer, Lane("reader", url, READERS, creator=connect))
+    writer = Pool("writer", url, 1, creator=connect)
+    return Database(writer, Pool("reader", url, READERS, creator=connect))
 
 
 def private(file: Path) -> Path:

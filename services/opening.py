@@ -6,11 +6,11 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from agent.chat.checkpoints import SqliteCheckpoints
-from agent.errors import SetupError
+from agent.errors import missing_extra
 from agent.images import ImageStore
 from db.engine import Database, DatabaseError
 from db.sqlite import private
-from services.opening_log import NEEDS_EXTRA, open_images, open_log, opening_errors
+from services.opening_log import open_images, open_log, opening_errors
 from services.storage import Storage
 
 
@@ -50,7 +50,7 @@ def in_postgres(
         from agent.chat.postgres_checkpoints import PostgresCheckpoints
         from db.postgres import connection_settings
     except ImportError:
-        raise SetupError(NEEDS_EXTRA) from None
+        raise missing_extra("CHATLOOM_DATABASE_URL", "postgres") from None
 
     settings = connection_settings(url)
     try:

@@ -10,13 +10,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from agent.errors import SetupError
+from agent.errors import SetupError, missing_extra
 from agent.images import FolderStore, ImageStore
 from db import schema
 from db.engine import Database, DatabaseError
 from db.sqlite import open_sqlite
-
-NEEDS_EXTRA = "CHATLOOM_DATABASE_URL needs its extra: pip install 'chatloom[postgres]'"
 
 
 class NoDataError(SetupError):
@@ -61,7 +59,7 @@ def in_postgres(url: str) -> Database:
     try:
         from db.postgres import connection_settings, open_postgres
     except ImportError:
-        raise SetupError(NEEDS_EXTRA) from None
+        raise missing_extra("CHATLOOM_DATABASE_URL", "postgres") from None
     return open_postgres(connection_settings(url))
 
 

@@ -41,7 +41,7 @@ class Storage:
             raise storage_error(error) from None
 
     async def renew(self, name: str, holder: str) -> bool:
-        """In the readers' lane, since every writer may be waiting for a stalled process's lock."""
+        """In the readers' pool, since every writer may be waiting for a stalled process's lock."""
         return await self.read(leases.take, name, holder)
 
     @asynccontextmanager

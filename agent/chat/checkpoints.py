@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
+from inspect import signature
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -74,6 +75,9 @@ class Checkpoints(BaseCheckpointSaver[str]):
         task_path: str = "",
     ) -> None:
         """Keep nothing of an unfinished step: no run is resumed, and it may hold anything."""
+
+    # LangGraph asks for it in each run, and working it out takes as long as an SQL statement.
+    aput_writes.__signature__ = signature(aput_writes)  # type: ignore[attr-defined]
 
     async def adelete_thread(self, thread_id: str) -> None:
         await self.in_thread(self.delete_thread, thread_id)

@@ -63,13 +63,13 @@ class ChatConfig:
         return [ModelChoice(provider, model), *self.fallbacks]
 
     def build_models(self) -> Models:
-        default = self.llm or self._default_server()
+        default = self.llm or self.default_server()
         providers = {"default": default, **self.providers} if default else self.providers
         if not providers:
             raise ValueError("No provider: give ChatConfig a base_url, or set LLM_BASE_URL")
         return Models(providers, self.callbacks)
 
-    def _default_server(self) -> Provider | None:
+    def default_server(self) -> Provider | None:
         url, key, model = self.base_url, self.api_key, self.default_model
         if url is None and key is None:
             # Read together, so that the environment's key never goes to another server.

@@ -31,7 +31,7 @@ NODES: dict[str, Node] = {
     "convert": convert,
     "postprocess": postprocess,
 }
-RESULT_KEYS = ["error", "db_image_keys", "text", "data", "quotes_context", "response_content"]
+RESULT_KEYS = ["error", "db_image_keys", "text", "data", "response_content"]
 
 
 class ChatGraphBuilder:

@@ -67,6 +67,7 @@ class RunContext:
     usage: TokenUsage | None = None
     finish_reason: str | None = None
     was_refused: bool = False  # The model failed, perhaps for what it was shown.
+    quotes_context: bool = False  # The rendered templates may hold earlier messages.
 
     @property
     def content(self) -> str:

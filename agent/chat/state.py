@@ -41,7 +41,6 @@ class ChatState(ChatOptions, total=False):
     # From convert.
     text: Annotated[str | None, UntrackedValue]
     data: Annotated[JsonObject | None, UntrackedValue]
-    quotes_context: Annotated[bool, UntrackedValue]  # Those two may hold earlier messages.
 
     # From postprocess.
     response_content: Annotated[str, UntrackedValue]

@@ -48,7 +48,7 @@ class Llm:
         own = {k: v for k, v in self._options.items() if k in Provider.model_fields}
         key = own.pop("api_key", self.api_key)
         config = ChatConfig(base_url=own.pop("base_url", None), api_key=key)
-        if (server := config._default_server()) is None:
+        if (server := config.default_server()) is None:
             return Unavailable(NO_MODEL)
         return Provider.model_validate({**dict(server), **own})
 

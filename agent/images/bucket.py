@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from agent.errors import ChatloomError, SetupError
+from agent.errors import ChatloomError, SetupError, missing_extra
 from agent.images.picture import Picture, is_key, media_type
 from agent.images.store import checked_key
 
@@ -16,7 +16,7 @@ try:
     from obstore.exceptions import BaseError
     from obstore.store import S3Store
 except ImportError:
-    raise SetupError("Pictures in a bucket need: pip install 'chatloom[s3]'") from None
+    raise missing_extra("CHATLOOM_IMAGES_URL", "s3") from None
 
 if TYPE_CHECKING:
     from obstore.store import S3Config

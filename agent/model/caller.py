@@ -88,8 +88,7 @@ class ModelCaller:
     async def _request(self, body: JsonObject, reply: ReplyBuilder, deadline: float) -> ModelReply:
         try:
             async with Watchdog(reply, self.provider.stall_timeout, deadline):
-                # In a task of its own, so that a token wakes none of its callers' frames. With no
-                # context, which a kept connection would hold on to, and the whole run with it.
+                # With no context: a kept connection would hold on to it, and so to the whole run.
                 await asyncio.create_task(self._exchange(body, reply), context=Context())
         except (aiohttp.ClientError, HttpProcessingError, OSError):
             if not reply.finish_reason:  # With one, no more than the usage is lost.

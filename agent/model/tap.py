@@ -1,6 +1,6 @@
 """Taking a response's body straight from aiohttp's HTTP parser.
 
-Through aiohttp's buffer, each token wakes a task and runs that parser twice, which is a quarter of
+Through aiohttp's buffer, each token wakes a task and runs that parser twice, which is a fifth of
 what the token costs. aiohttp has no hook for this, so a reader's class is swapped for a while.
 """
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from fastapi import APIRouter
 
-from agent.errors import SetupError
+from agent.errors import SetupError, missing_extra
 from app.channels.adapter import Adapter
 from app.channels.channel import Channel
 from app.composition import Services
@@ -65,8 +65,7 @@ def adapters(services: Services) -> Iterator[Adapter]:
         try:
             from app.channels.telegram import Telegram
         except ModuleNotFoundError:
-            cause = "channels.telegram needs aiogram: pip install 'chatloom[telegram]'"
-            raise SetupError(cause) from None
+            raise missing_extra("channels.telegram", "telegram") from None
         yield Telegram(shared, telegram, services)
 
 

@@ -78,7 +78,7 @@ def finished_reply(progress: Progress, state: ChatState | None) -> MessageRow:
         status=status,
         content=run.content(),
         images=images,
-        quoted_id=QUOTES_CONTEXT if state and state.get("quotes_context") else None,
+        quoted_id=QUOTES_CONTEXT if state and run_context.quotes_context else None,
         outcome=outcome,
         process_id=None,
     )

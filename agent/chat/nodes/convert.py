@@ -28,12 +28,10 @@ async def convert(state: ChatState, bot: Bot) -> ChatState:
             "room_id": run.room_id,
         },
     }
+    text, data = converter.render_text(variables), converter.render_data(variables)
     source = "".join(filter(None, bot.templates(state)))
-    return {
-        "text": converter.render_text(variables),
-        "data": converter.render_data(variables),
-        "quotes_context": "background" in source or ("history" in source and bool(run.tool_uses)),
-    }
+    run.quotes_context = "background" in source or ("history" in source and bool(run.tool_uses))
+    return {"text": text, "data": data}
 
 
 def steps_by_name(run: RunContext) -> dict[str, JsonObject]:

@@ -124,7 +124,7 @@ def test_a_remote_server_is_reconnected_after_a_restart_or_an_outage(use, remote
         ('command = "false"', "", "can't reach the MCP server"),
         ('url = "http://127.0.0.1:{port}/wrong?key=hush"', "", "can't reach the MCP server"),
         ('command = "a"\nurl = "http://127.0.0.1:{port}"', "", "either a command"),
-        ('command = "false"', "langchain_mcp_adapters", "chatloom[mcp]"),
+        ('command = "false"', "langchain_mcp_adapters", ".[mcp]"),
     ],
 )
 def test_a_server_that_cant_be_used_stops_start_up(
