@@ -7,6 +7,7 @@ from tests.bench.load import BenchFailure
 
 
 def main(arguments):
+    arguments = arguments or ["everything"]
     name = arguments.pop(0) if arguments and arguments[0] in commands.names() else "compare"
     # A stream takes two sockets in the server, which inherits this limit.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

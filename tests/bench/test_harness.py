@@ -3,12 +3,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.bench.commands import soak
 from tests.bench.commands.capacity import Trial, search
-from tests.bench.commands.compare import write
 from tests.bench.dialects import native
 from tests.bench.load import BenchFailure, Reply, check_stream
+from tests.bench.page import Row, publish
 from tests.bench.servers import SERVERS, started
-from tests.bench.table import comparison
+from tests.bench.table import page_rows
 from tests.bench.workloads import Workload, measure
 
 TINY = Workload(conversations=2, turns=3, reply=Reply(tokens=5, pace_ms=1))
@@ -36,8 +37,8 @@ def test_the_right_text_does_not_count_if_the_turn_then_fails():
 
 def test_the_ratio_is_against_the_best_peer_and_never_the_relay():
     cpu = {"chatloom": 10, "langgraph": 40, "agno": 25, "relay": 5}
-    table = comparison({SERVERS[name]: {("stream", "cpu_ms"): ms} for name, ms in cpu.items()})
-    assert table.endswith("| **Best peer ÷ Chatloom** | **2.50x** |\n| Goal | 3x, missed |")
+    rows = page_rows({SERVERS[name]: {("stream", "cpu_ms"): ms} for name, ms in cpu.items()})
+    assert rows == [Row("CPU ms a turn: stream", "10", "25, Agno", "3x: **missed**, 2.50x")]
 
 
 @pytest.mark.parametrize("capacity", [0, 1, 5, 16, 100, 777, 5000])
@@ -46,12 +47,20 @@ def test_the_search_ends_within_a_tenth_below_the_capacity(capacity):
     assert min(capacity, 2048) / 1.1 <= held <= min(capacity, 2048)
 
 
-def test_writing_replaces_only_the_marked_block(tmp_path):
+def test_publishing_replaces_only_its_own_section_of_the_table(tmp_path):
     page = tmp_path / "performance.md"
-    page.write_text("above\n<!-- bench -->stale<!-- /bench -->\nbelow\n")
-    write(page, "fresh", "<svg/>")
-    assert page.read_text() == (
-        "above\n<!-- bench -->\n\n![Bar charts of the table below](performance.svg)\n\n"
-        "fresh\n\n<!-- /bench -->\nbelow\n"
-    )
-    assert page.with_suffix(".svg").read_text() == "<svg/>"
+    page.write_text("above\n<!-- bench -->\n<!-- /bench -->\nbelow\n")
+    publish("First", "old", [Row("stale", "1"), Row("gone", "2")], page)
+    publish("Second", "kept", [Row("other", "3")], page)
+    publish("First", "new", [Row("fresh", "4")], page)
+    lines = page.read_text().splitlines()
+    works = [line.split(" | ")[0] for line in lines if line.startswith("|")][2:]
+    assert works == ["| **First**, new", "| fresh", "| **Second**, kept", "| other"]
+    assert (lines[0], lines[-1]) == ("above", "below")
+
+
+def test_a_soak_that_leaks_misses_its_goals():
+    first = {"Memory MB": 120, "Tasks": 3, "Sockets": 20}
+    leaked = {"Memory MB": 125, "Tasks": 4, "Sockets": 21}
+    assert all(row.goal.endswith(": met") for row in soak.page_rows(first, first))
+    assert all("missed" in row.goal for row in soak.page_rows(first, leaked))

@@ -15,7 +15,7 @@ def parser_for(name, description, servers):
     parser = argparse.ArgumentParser(
         prog=f"python -m tests.bench {name}",
         description=description,
-        epilog=f"Subcommands: {', '.join(names())}. The default is compare.",
+        epilog=f"Subcommands: {', '.join(names())}. With no arguments at all, everything.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument(

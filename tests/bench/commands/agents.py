@@ -10,9 +10,17 @@ import sys
 from tests.bench.commands import positive, progress
 from tests.bench.load import BenchFailure
 from tests.bench.meters import hardware
+from tests.bench.page import (
+    Row,
+    add_write_option,
+    against,
+    markdown,
+    number,
+    numbers,
+    publish,
+)
 from tests.bench.peers.typed_call import ANSWER
 from tests.bench.servers import FOREIGN_SETTINGS, PEERS, peers_python
-from tests.bench.table import markdown, number
 from tests.support.provider import completion
 from tests.support.scripts import calls, says, scripted_provider
 
@@ -22,7 +30,7 @@ LABELS = {
     "pydantic-ai-native": "Pydantic AI, native output",
 }
 AT_ONCE = (1, 20)
-GOAL = 0.5
+GOAL_RATIO = 2
 TOKEN_LENGTH = 4
 
 
@@ -30,6 +38,7 @@ def main(arguments):
     parser = argparse.ArgumentParser(prog="python -m tests.bench agents", description=__doc__)
     parser.add_argument("--calls", type=positive, default=100, help="in each run")
     parser.add_argument("--repeat", type=positive, default=3, help="report medians of so many runs")
+    add_write_option(parser)
     options = parser.parse_args(arguments)
 
     runs = {(library, at_once): [] for at_once in AT_ONCE for library in LABELS}
@@ -38,8 +47,11 @@ def main(arguments):
             for (library, at_once), figures in runs.items():
                 figures.append(measure(provider, library, options.calls, at_once))
                 progress(f"{LABELS[library]}, {at_once} at once: {figures[-1]:.2f} ms")
-    print(table({key: statistics.median(figures) for key, figures in runs.items()}))
-    print(f"\nMedians of {options.repeat} runs of {options.calls} calls, on {hardware()}.")
+    cpu = {key: statistics.median(figures) for key, figures in runs.items()}
+    note, row = f"medians of {options.repeat} runs of {options.calls} calls", page_row(cpu)
+    print(f"{table(cpu)}\n\nOn {hardware()}: {note}.\n{row.goal}")
+    if options.write:
+        publish("Declared agents", note, [row])
 
 
 def measure(provider, library, count, at_once):
@@ -80,8 +92,13 @@ def whole(message):
 
 def table(cpu):
     rows = [[label, *(number(cpu[name, n]) for n in AT_ONCE)] for name, label in LABELS.items()]
-    peers = [name for name in LABELS if name != "chatloom"]
-    shares = [cpu["chatloom", n] / min(cpu[peer, n] for peer in peers) for n in AT_ONCE]
-    rows.append(["**Chatloom ÷ best peer**", *(f"**{share:.2f}**" for share in shares)])
-    rows.append(["Goal", *(f"≤ {GOAL}, {'met' if s <= GOAL else 'missed'}" for s in shares)])
     return markdown(["Library", *(f"CPU ms a call: {n} at once" for n in AT_ONCE)], rows)
+
+
+def page_row(cpu):
+    ours = [cpu["chatloom", n] for n in AT_ONCE]
+    best = [min(cpu[name, n] for name in LABELS if name != "chatloom") for n in AT_ONCE]
+    ratios = [theirs / ms for theirs, ms in zip(best, ours, strict=True)]
+    work = f"CPU ms a call with one tool round, {numbers(AT_ONCE)} at once"
+    goal = against(ratios, [GOAL_RATIO] * len(ratios))
+    return Row(work, numbers(ours), f"{numbers(best)}, Pydantic AI", goal)

@@ -17,8 +17,15 @@ import uvloop
 from tests.bench.commands import parser_for, positive, progress
 from tests.bench.load import BenchFailure, Reply, client, p95, take_turn
 from tests.bench.meters import cores, cpu_seconds, hardware
+from tests.bench.page import (
+    Row,
+    add_write_option,
+    against,
+    markdown,
+    publish,
+)
 from tests.bench.servers import started
-from tests.bench.table import CHATLOOM, markdown
+from tests.bench.table import CHATLOOM
 from tests.bench.workloads import WARM_UP, measure
 
 REPLY = Reply(tokens=200, pace_ms=20)
@@ -54,8 +61,9 @@ class Trial:
 
 def main(arguments):
     parser = parser_for("capacity", __doc__, servers="chatloom,langgraph,pydantic-ai,agno")
-    parser.add_argument("--start", type=positive, default=16, help="streams in the first trial")
+    parser.add_argument("--start", type=positive, default=24, help="streams in the first trial")
     parser.add_argument("--most", type=positive, default=2048, help="streams to stop at")
+    add_write_option(parser)
     options = parser.parse_args(arguments)
 
     held, rows = {}, []
@@ -66,10 +74,14 @@ def main(arguments):
         streams = held[server] if limit == "the server" else f"at least {held[server]}"
         rows.append([server.label, streams, limit, failed or ""])
     print(markdown(["Server", "Streams held", "Limited by", "Smallest trial not held"], rows))
-    best = max((streams for server, streams in held.items() if server.is_peer), default=0)
-    if best and CHATLOOM in held:
-        print(f"\nChatloom ÷ best peer: {held[CHATLOOM] / best:.2f}x. Goal: {GOAL_RATIO}x.")
     print(f"\nOn {hardware()}.")
+    best, label = max(((n, s.label) for s, n in held.items() if s.is_peer), default=(0, ""))
+    if best and CHATLOOM in held:
+        goal = against([held[CHATLOOM] / best], [GOAL_RATIO])
+        print(goal)
+        if options.write:
+            row = Row("Streams held", held[CHATLOOM], f"{best}, {label}", goal)
+            publish("Capacity", "one search for each server", [row])
 
 
 def search(attempt, start, most):

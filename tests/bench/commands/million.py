@@ -19,8 +19,16 @@ from tests.bench.million.answers import Answers
 from tests.bench.million.cache import messages_of, postgres_log, sqlite_log
 from tests.bench.million.measuring import Prober
 from tests.bench.million.shapes import Shapes
+from tests.bench.page import (
+    Row,
+    add_write_option,
+    markdown,
+    number,
+    numbers,
+    publish,
+    verdict,
+)
 from tests.bench.servers import SERVERS, started
-from tests.bench.table import markdown, number
 
 LOGS = {"many": logs.many_conversations, "room": logs.one_room}
 TITLES = {"many": "Many conversations", "room": "One room"}
@@ -31,11 +39,12 @@ FULL_CONTEXT = 1000  # Messages: a turn in a room this size sends as much as in 
 def main(arguments):
     parser = argparse.ArgumentParser(prog="python -m tests.bench million", description=__doc__)
     parser.add_argument("--messages", type=positive, default=1_000_000)
-    parser.add_argument("--samples", type=positive, default=60, help="requests of each shape")
+    parser.add_argument("--samples", type=positive, default=40, help="requests of each shape")
     parser.add_argument("--log", choices=LOGS, help="(default: both)")
     parser.add_argument("--only", default="", help="the rows whose names hold this text")
     parser.add_argument("--seed", type=int, default=0, help="of the queries")
     parser.add_argument("--postgres", action="store_true")
+    add_write_option(parser)
     options = parser.parse_args(arguments)
     if options.messages < 10 * options.samples + 100:
         parser.error("--messages must be at least 100 more than ten times --samples")
@@ -47,6 +56,10 @@ def main(arguments):
         f"\nMilliseconds, over {options.samples} requests of each shape, with "
         f"{options.messages:,} messages in {database}, on {hardware()}."
     )
+    if options.write:
+        logs_measured = " / ".join(TITLES[name].lower() for name in results)
+        note = f"{options.messages:,} messages on {database}, in {logs_measured}"
+        publish("A large log", note, list(page_rows(results)))
 
 
 @contextmanager
@@ -107,8 +120,24 @@ def table(results):
     for row, goal in next(iter(results.values())):
         found = [figures[row, goal] for figures in results.values()]
         is_met = goal and all(figures.p95 <= goal for figures in found)
-        verdict = f"≤ {goal}, {'met' if is_met else 'missed'}" if goal else ""
-        rows.append(
-            [row, *(number(n) for figures in found for n in vars(figures).values()), verdict]
-        )
+        cells = (number(n) for figures in found for n in vars(figures).values())
+        rows.append([row, *cells, verdict(f"≤ {goal}", is_met) if goal else ""])
     return markdown(["Request", *header, "Goal for p95"], rows)
+
+
+def page_rows(results):
+    """For each goal, the slowest request that meets it and each that misses it. Then the rest."""
+    found = {key: [log[key] for log in results.values()] for key in next(iter(results.values()))}
+    p95s = {key: [figures.p95 for figures in in_logs] for key, in_logs in found.items()}
+    for goal in sorted({goal for _, goal in found if goal}):
+        shapes = {row: times for (row, its_goal), times in p95s.items() if its_goal == goal}
+        if met := [times for times in shapes.values() if max(times) <= goal]:
+            work = f"p95 ms: the slowest of {len(met)} shapes of request"
+            slowest = numbers(map(max, zip(*met, strict=True)))
+            yield Row(work, slowest, goal=verdict(f"≤ {goal}", True))
+        for row, times in shapes.items():
+            if max(times) > goal:
+                yield Row(f"p95 ms: {row}", numbers(times), goal=verdict(f"≤ {goal}", False))
+    for (row, goal), in_logs in found.items():
+        if not goal:
+            yield Row(f"CPU ms: {row}", numbers(figures.cpu_ms for figures in in_logs))

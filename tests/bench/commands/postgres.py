@@ -14,8 +14,8 @@ from tests.bench.commands import positive, progress
 from tests.bench.commands.soak import AT_ONCE, REPLY, take_turns
 from tests.bench.load import require
 from tests.bench.meters import cpu_seconds, disk_bytes, hardware
+from tests.bench.page import markdown, number
 from tests.bench.servers import SERVERS, started
-from tests.bench.table import markdown, number
 from tests.bench.workloads import SETTLE_SECONDS
 from tests.support.postgres import postgres_server, query
 from tests.support.processes import wait_until

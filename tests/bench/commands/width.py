@@ -22,16 +22,22 @@ from tests.bench.commands import progress
 from tests.bench.load import KEY, client
 from tests.bench.meters import hardware
 from tests.bench.million.cache import import_log
-from tests.bench.page import PAGE, fill_block, require_block
+from tests.bench.page import (
+    Row,
+    add_write_option,
+    markdown,
+    number,
+    numbers,
+    publish,
+)
 from tests.bench.servers import SERVERS, started
-from tests.bench.table import markdown, number
 from tests.bench.width import command_line, history, library, turns
 from tests.bench.width.stage import Case, Stage, Stopwatch
-from tests.bench.width.watcher import PACED, STREAMS, watching
+from tests.bench.width.watcher import PACED, watching
 
 # A channel waits for the end of a burst, and between the parts of a reply, on purpose.
 NO_WAITS = {"burst_gap": "0.001s", "pause": "0.001s", "profile": "default"}
-HEADER = ["Work", "Size", "Time", "Longest gap", "Slowest first token"]
+HEADER = ["Work", "Milliseconds", "Longest gap", "Slowest first token"]
 
 
 async def rest(stage, _):
@@ -47,25 +53,17 @@ def main(arguments):
     parser.add_argument("--only", default="", help="the rows whose names hold this text")
     parser.add_argument("--seconds", type=float, default=1, help="repeat each thing for so long")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="(default: new)")
-    parser.add_argument("--write", action="store_true", help=f"update {PAGE.name}")
+    add_write_option(parser)
     options = parser.parse_args(arguments)
     if not (cases := [case for case in CASES if options.only.lower() in case.name.lower()]):
         parser.error(f"--only: no row's name holds {options.only!r}")
-    if options.write:
-        require_block(parser, "width")
 
     progress(f"Seed {options.seed}")
-    report = (
-        f"{markdown(HEADER, measure(cases, options))}\n\n"
-        "Milliseconds, for the usual size / ten times it. Time is the median. "
-        f"Meanwhile {STREAMS} streams get a token every {PACED.pace_ms} ms, and new turns keep "
-        "starting: the other columns are the worst that these saw, first use included. "
-        "Channels are timed without `burst_gap` and `pause`.\n\n"
-        f"`python -m tests.bench width --seed {options.seed}` on {hardware()}."
-    )
-    print(report)
+    rows = measure(cases, options)
+    cells = [(row.work, row.ours, row.longest_gap, row.slowest_first_token) for row in rows]
+    print(f"{markdown(HEADER, cells)}\n\nOn {hardware()}.")
     if options.write:
-        fill_block(PAGE, "width", report)
+        publish("Everything else", f"median ms, seed {options.seed}", rows)
 
 
 def measure(cases, options):
@@ -118,18 +116,13 @@ async def run(stage, case, size, seconds):
 def row(case, stopwatches, gaps_in_process, waits):
     gaps = gaps_in_process if case.in_process else waits.between_tokens
     first_tokens = [] if case.in_process else waits.for_first_token
-    return [
-        case.name,
-        f"{cell(case.sizes)} {case.unit}" if case.unit else "",
+    return Row(
+        f"{case.name} ({cell(case.sizes)} {case.unit})" if case.unit else case.name,
         cell([stopwatch.median_ms for stopwatch in stopwatches]),
-        cell([stopwatch.longest_ms(gaps) for stopwatch in stopwatches]),
-        cell([stopwatch.longest_ms(first_tokens) for stopwatch in stopwatches]),
-    ]
+        longest_gap=cell([stopwatch.longest_ms(gaps) for stopwatch in stopwatches]),
+        slowest_first_token=cell([stopwatch.longest_ms(first_tokens) for stopwatch in stopwatches]),
+    )
 
 
 def cell(values):
-    return (
-        " / ".join("-" if value is None else number(value) for value in values)
-        if any(values)
-        else ""
-    )
+    return numbers(values) if any(values) else ""

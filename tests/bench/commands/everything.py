@@ -1,0 +1,15 @@
+"""Every benchmark on the performance page, which it rewrites. It takes about 45 minutes."""
+
+import argparse
+
+from tests.bench.commands import agents, capacity, compare, million, soak, width
+
+SERVERS = "chatloom,chatloom:openai,chatloom:ai_sdk,langgraph,pydantic-ai,agno,relay"
+
+
+def main(arguments):
+    parser = argparse.ArgumentParser(prog="python -m tests.bench everything", description=__doc__)
+    parser.parse_args(arguments)
+    compare.main(["--servers", SERVERS, "--repeat", "3", "--write"])
+    for command in (capacity, soak, agents, width, million):
+        command.main(["--write"])
