@@ -17,7 +17,7 @@ lint: .venv/development
 	$(BIN)/lint-imports
 
 format: .venv/development
-	$(BIN)/ruff check --fix .
+	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
 bench: .venv/development

@@ -56,7 +56,7 @@ class Services:
     exclusively: Callable[[str], AbstractAsyncContextManager[None]]
 
 
-def runs_of(storage: Storage, links: Links, summaries: Summaries) -> Runs:
+def registry_for(storage: Storage, links: Links, summaries: Summaries) -> Runs:
     if storage.postgres is None:
         return Runs(storage, links)
     from services.cluster.shared_runs import SharedRuns
@@ -74,7 +74,7 @@ async def open_services(
     views = Views(clock, links)
     pictures = Pictures(storage)
     summaries = Summaries(storage)
-    running = runs_of(storage, links, summaries)
+    running = registry_for(storage, links, summaries)
     quotas = Quotas(settings.limits, clock)
     of_workers = settings.data_dir / "metrics" / f"{socket.gethostname()}-{settings.port}"
     metrics = Metrics(storage, of_workers if settings.workers > 1 else None)

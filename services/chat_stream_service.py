@@ -138,14 +138,15 @@ class ChatStreamService:
             tuning=turn.tuning,
             claims=turn.caller.claims,
         )
-        inputs = {
-            **{name: value for name, value in turn.request.options().items() if value is not None},
+        fields = {
+            **turn.request.options(),
             "prompt": message.content,
             "images": message.images,
             "user_id": message.user_id,
             "conversation_id": conversation.id,
             "user_info": {"user_id": message.user_id, "user_name": message.user_name},
         }
+        inputs = {name: value for name, value in fields.items() if value is not None}
         graph, thread_id = turn.profile.graph, conversation.thread_id
         return await run_turn(graph, thread_id, cast(ChatState, inputs), progress.run_context)
 

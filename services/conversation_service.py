@@ -31,8 +31,7 @@ class ConversationService:
         return page_of(await self.storage.read(read), query.limit, self.views.conversation)
 
     def _cursor(self, connection: Connection, caller: Caller, before: str) -> tuple[int, int]:
-        last = conversations.get(connection, before)
-        if last and caller.may_read(last):
+        if last := log.find(connection, caller, before):
             return last.updated_at, last.key
         return self.views.clock.moment(before, "before"), 0
 

@@ -29,11 +29,18 @@ def named(room_id: str | None, conversation_id: str | None) -> str | None:
     return room(room_id) if room_id else conversation_id
 
 
+def find(
+    connection: Connection, caller: Caller, id: str, *, lock: bool = False
+) -> ConversationRow | None:
+    """None also for a conversation that the caller may not read."""
+    conversation = conversations.get(connection, id, lock=lock)
+    return conversation if conversation and caller.may_read(conversation) else None
+
+
 def readable(
     connection: Connection, caller: Caller, id: str, *, lock: bool = False
 ) -> ConversationRow:
-    conversation = conversations.get(connection, id, lock=lock)
-    if conversation is None or not caller.may_read(conversation):
+    if (conversation := find(connection, caller, id, lock=lock)) is None:
         raise not_found("conversation", id)
     return conversation
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from db import conversations, history, messages, search, tombstones, users
+from db import history, messages, search, tombstones, users
 from db.conversations import ConversationRow
 from db.engine import Connection, hold
 from db.keys import new_id, now
@@ -108,7 +108,7 @@ class MessageService:
         def read(connection: Connection) -> list[MessageRow]:
             if not search.terms_to_find(query.q):
                 return []
-            conversation = find_conversation(connection, caller, id) if id else None
+            conversation = log.find(connection, caller, id) if id else None
             if id and conversation is None:
                 return []
             key = conversation.key if conversation else None
@@ -120,19 +120,21 @@ class MessageService:
     async def find_by_client_id(
         self, caller: Caller, conversation_id: str, client_message_id: str, user_id: str | None
     ) -> MessageView | None:
+        """Without `user_id`, None also where several senders have used the id."""
+
         def read(connection: Connection) -> list[MessageRow]:
-            if not (conversation := find_conversation(connection, caller, conversation_id)):
+            if not (conversation := log.find(connection, caller, conversation_id)):
                 return []
             return messages.by_client_id(connection, conversation.key, client_message_id, user_id)
 
         rows = await self.storage.read(read)
-        return self.views.message(rows[0]) if rows else None
+        return self.views.message(rows[0]) if len(rows) == 1 else None
 
     async def was_deleted(
         self, caller: Caller, conversation_id: str, client_message_id: str
     ) -> bool:
         def read(connection: Connection) -> bool:
-            if not (conversation := find_conversation(connection, caller, conversation_id)):
+            if not (conversation := log.find(connection, caller, conversation_id)):
                 return False
             return tombstones.has(connection, conversation.key, None, client_message_id)
 
@@ -156,9 +158,4 @@ def room_for(connection: Connection, caller: Caller, post: RoomPost) -> str:
 def find_room(connection: Connection, caller: Caller, query: RoomQuery) -> ConversationRow | None:
     if query.room_id is None:
         return log.room_named(connection, query.room_name or "", caller)
-    return find_conversation(connection, caller, log.room(query.room_id))
-
-
-def find_conversation(connection: Connection, caller: Caller, id: str) -> ConversationRow | None:
-    conversation = conversations.get(connection, id)
-    return conversation if conversation and caller.may_read(conversation) else None
+    return log.find(connection, caller, log.room(query.room_id))

@@ -47,7 +47,7 @@ class Metrics:
             self._counts = memoryview(memory).cast("q")
 
     def record(self, reply: MessageRow) -> None:
-        """Called once for each run that ends in this process."""
+        """Count a run that has ended in this process, and log one line about it."""
         counts, outcome = self._counts, outcome_of(reply)
         counts[PLACE[outcome["error"]["code"] if "error" in outcome else reply.status]] += 1
         _, first_token_ms, total_ms = outcome.get("timings", (0, None, 0))

@@ -26,14 +26,18 @@ def open_storage(
     with open_log(folder, database_url, read_only=read_only) as database, ExitStack() as stack:
         with opening_errors(folder, database_url):
             if database_url:
-                storage = in_postgres(stack, database_url, database, images, read_only)
+                storage = with_postgres_checkpoints(
+                    stack, database_url, database, images, read_only
+                )
             else:
-                storage = in_sqlite(stack, folder, database, images)
+                storage = with_sqlite_checkpoints(stack, folder, database, images)
         storage.checkpoints.is_rebuildable = True
         yield storage
 
 
-def in_sqlite(stack: ExitStack, folder: Path, database: Database, images: ImageStore) -> Storage:
+def with_sqlite_checkpoints(
+    stack: ExitStack, folder: Path, database: Database, images: ImageStore
+) -> Storage:
     try:
         checkpoints = SqliteCheckpoints(private(folder / "checkpoints.db"))
     except sqlite3.DatabaseError as error:
@@ -43,7 +47,7 @@ def in_sqlite(stack: ExitStack, folder: Path, database: Database, images: ImageS
     return Storage(database, checkpoints, images)
 
 
-def in_postgres(
+def with_postgres_checkpoints(
     stack: ExitStack, url: str, database: Database, images: ImageStore, read_only: bool
 ) -> Storage:
     try:

@@ -1,5 +1,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from agent.chat.bot import Bot
 from agent.chat.checkpoints import Checkpoints
@@ -19,6 +20,11 @@ class Profile:
     @property
     def bot(self) -> Bot:
         return self.builder.bot
+
+    @cached_property
+    def stateless_graph(self) -> ChatGraph:
+        """The same graph, with no checkpointer."""
+        return self.builder.build()
 
 
 class Profiles:

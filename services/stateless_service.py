@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from agent.chat.graph import ChatGraph, run_turn
+from agent.chat.graph import run_turn
 from agent.chat.run import RunContext, Tuning
 from agent.chat.state import ChatState
 from agent.context.message import Context, Message, text_message
@@ -65,7 +65,6 @@ class StatelessService:
     running: Runs
     quotas: Quotas
     metrics: Metrics
-    _graphs: dict[str, ChatGraph] = field(default_factory=dict)
 
     async def start(self, caller: Caller, request: StatelessRequest) -> Run:
         """Returns once the run is charged. Whoever stops listening should stop it."""
@@ -143,7 +142,7 @@ class StatelessService:
 
     async def _execute(self, progress: Progress, inputs: ChatState) -> None:
         run, run_context = progress.run, progress.run_context
-        work = run_turn(self._graph(progress.profile), None, inputs, run_context)
+        work = run_turn(progress.profile.stateless_graph, None, inputs, run_context)
         reply = finished_reply(progress, await final_state(run, work))
         try:
             tokens = spent(run_context, reply.content, was_stopped=run.stop_reason is not None)
@@ -156,8 +155,3 @@ class StatelessService:
             run.end(replace(reply, images=None))
             self.running.remove(run)
         self.metrics.record(reply)
-
-    def _graph(self, profile: Profile) -> ChatGraph:
-        if profile.name not in self._graphs:
-            self._graphs[profile.name] = profile.builder.build()
-        return self._graphs[profile.name]

@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from agent.chat.checkpoints import Checkpoints
 from agent.errors import ChatloomError, storage_error
 from agent.images import ImageStore
-from agent.turns import Turns
+from agent.locks import KeyedLocks
 from db import leases
 from db.engine import Connection, Database, DatabaseError
 from db.keys import new_id
@@ -25,7 +25,7 @@ class Storage:
     checkpoints: Checkpoints
     images: ImageStore
     postgres: Mapping[str, Any] | None = field(default=None, repr=False)  # How to connect to it.
-    _turns: Turns = field(default_factory=Turns)
+    _locks: KeyedLocks = field(default_factory=KeyedLocks)
 
     async def read(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         try:
@@ -47,7 +47,7 @@ class Storage:
     @asynccontextmanager
     async def exclusively(self, name: str) -> AsyncIterator[None]:
         """A lock across all processes. If it is lost, the block ends with `interrupted`."""
-        async with self._turns.take(name), self._leased(name) if self.postgres else nullcontext():
+        async with self._locks.take(name), self._leased(name) if self.postgres else nullcontext():
             yield
 
     @asynccontextmanager

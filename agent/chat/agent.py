@@ -22,9 +22,9 @@ from agent.context.message import Context
 from agent.errors import ChatloomError
 from agent.events import Emit, LiveEvent, Token
 from agent.images import FolderStore, Picture
+from agent.locks import KeyedLocks
 from agent.model.exchange import JsonObject, TokenUsage
 from agent.threads import LoopThread
-from agent.turns import Turns
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ class ChatAgent:
         self._bot = builder.bot
         self._checkpoints = self._open_storage()
         self.graph = builder.build(self._checkpoints)
-        self._turns = Turns()
+        self._locks = KeyedLocks()
         self._refused: dict[str, bool] = {}
         self._summaries: dict[str, asyncio.Task[None]] = {}
         self._loop = LoopThread()
@@ -105,7 +105,7 @@ class ChatAgent:
             raise TypeError(f"Unknown option: {', '.join(sorted(unknown))}")
         thread_id = str(thread_id)
         inputs = cast(ChatState, {"conversation_id": thread_id, **options, "prompt": prompt})
-        async with self._turns.take(thread_id):
+        async with self._locks.take(thread_id):
             run.follows_refusal = self._refused.pop(thread_id, False)
             state = await run_turn(self.graph, thread_id, inputs, run)
             if run.was_refused:
@@ -126,7 +126,7 @@ class ChatAgent:
             return
         if compaction is None:
             return
-        async with self._turns.take(thread_id):
+        async with self._locks.take(thread_id):
             config: RunnableConfig = {"configurable": {"thread_id": thread_id}}
             messages = (await self.graph.aget_state(config)).values["messages"]
             # Turns that came meanwhile stay, after the messages that the summary left.

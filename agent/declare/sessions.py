@@ -21,7 +21,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, empt
 
 from agent.chat.checkpoints import Checkpoints, SqliteCheckpoints
 from agent.context.message import Context
-from agent.turns import Turns
+from agent.locks import KeyedLocks
 
 Lock = Callable[[str], AbstractAsyncContextManager[object]]
 
@@ -47,7 +47,7 @@ class Sessions:
             store = SqliteCheckpoints()
             weakref.finalize(self, store.conn.close)
         self._store = store
-        self._lock = lock or Turns().take
+        self._lock = lock or KeyedLocks().take
         self._in_use: set[str] = set()
 
     @asynccontextmanager

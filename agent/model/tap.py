@@ -40,3 +40,6 @@ class Tapped(StreamReader):
             self.__class__ = StreamReader  # type: ignore[assignment]
             self.set_exception(error)
         return False
+
+    def end_http_chunk_receiving(self) -> None:
+        """aiohttp's own may wake `pour` for nothing, and an error set just then would be missed."""

@@ -213,4 +213,4 @@ class Channel:
                     await self._services.runs.cancel(SERVICE, run.id)
             for run in runs:
                 await run.wait()
-            await self._inbox.forget(conversation_id, user_id, id)
+            await self._inbox.recall(conversation_id, user_id, id)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
+from agent.context.speakers import quoting
 from agent.errors import ChatloomError, describe
 from agent.text import json_line, storable
 from app.channels.incoming import FetchPicture, Incoming, PlatformError, Quote
@@ -19,7 +20,6 @@ from services.chat_request import ChatRequest
 from services.fields import MAX_ID, MAX_IMAGES
 from services.history_requests import ConversationPatch, PrivatePost, RecallQuery, RoomPost
 from services.message_service import Posted
-from services.runs.context import QUOTE_LENGTH
 from services.views import MessageView
 
 logger = logging.getLogger(__name__)
@@ -164,7 +164,7 @@ class Inbox:
             profile=profile,
         )
 
-    async def forget(self, conversation_id: str, user_id: str, id: str) -> None:
+    async def recall(self, conversation_id: str, user_id: str, id: str) -> None:
         query = RecallQuery(conversation_id=conversation_id, user_id=user_id, client_message_id=id)
         await self._services.forgetting.recall(SERVICE, query)
 
@@ -194,8 +194,7 @@ def content(text: str, quote: Quote | None, wanted: Sequence[object], pictures: 
     lines = [LOST_PICTURE] if len(pictures) < len(wanted) else []
     if quote:
         author = "assistant" if quote.is_from_bot else quote.author[:MAX_ID]
-        quoted = {"from": storable(author), "text": storable(quote.text[:QUOTE_LENGTH])}
-        lines.append(json_line({"quoting": quoted}).decode())
+        lines.append(json_line(quoting(storable(author), storable(quote.text))).decode())
     return "\n".join([*lines, text] if text else lines)
 
 

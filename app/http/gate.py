@@ -1,5 +1,6 @@
 """Who may call. It stands before routing, so that a new route is closed until it is listed here."""
 
+from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -66,7 +67,7 @@ class Gate:
     def _require_this_machine(self, headers: Headers) -> None:
         """Loopback alone is not enough: a web page or a proxy can reach it for a stranger."""
         host, origin = headers.get("host", ""), headers.get("origin")
-        if not is_loopback(host_name(host)):
+        if not names_this_machine(host):
             raise ChatloomError("forbidden", f"Host: not this machine. {SET_A_KEY}")
         if origin is not None and origin != f"http://{host}" and origin not in self._origins:
             raise ChatloomError("forbidden", "Origin: not listed in CHATLOOM_CORS_ORIGINS")
@@ -74,11 +75,12 @@ class Gate:
             raise ChatloomError("forbidden", f"The request came through a proxy. {SET_A_KEY}")
 
 
-def host_name(host: str) -> str:
+@lru_cache(maxsize=16)
+def names_this_machine(host: str) -> bool:
     try:
-        return urlsplit(f"//{host}").hostname or ""
+        return is_loopback(urlsplit(f"//{host}").hostname or "")
     except ValueError:
-        return ""
+        return False
 
 
 def is_loopback(name: str) -> bool:

@@ -15,7 +15,15 @@ from pydantic import (
     model_validator,
 )
 
-from app.settings.fields import Duration, Name, Section, as_list, from_environment, tidy
+from app.settings.fields import (
+    Duration,
+    Name,
+    Section,
+    as_list,
+    from_environment,
+    require_literal,
+    tidy,
+)
 
 
 def as_words(value: object) -> object:
@@ -75,7 +83,9 @@ class ChannelSettings(Section):
             if (setting in fields) == (cls.secret_name in fields):
                 raise ValueError(f"set one of {setting} and {cls.secret_name}")
             if setting in fields:
-                fields[cls.secret_name] = from_environment(fields.pop(setting), setting)
+                fields[cls.secret_name] = require_literal(
+                    from_environment(fields.pop(setting), setting)
+                )
         return fields
 
     @model_validator(mode="after")

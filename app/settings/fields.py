@@ -109,6 +109,6 @@ def from_environment(variable: object, setting: str) -> str:
     # What is not a variable's name may be a pasted key, which must not be shown.
     name = str(variable).strip()
     if value := (os.environ.get(name) or os.environ.get(name.upper(), "")).strip():
-        return require_literal(value)
+        return value
     shown = name if re.fullmatch("[A-Z][A-Z0-9_]*", name) else "the variable that it names"
     raise ValueError(f"{setting}: {shown} is not set")

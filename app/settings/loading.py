@@ -79,6 +79,8 @@ def explain(problem: Mapping[str, Any], file: Path, sources: Mapping[tuple[str, 
     name = sources.get(place) or sources.get(place[:1]) or f"{file}: {'.'.join(place)}"
     if problem["type"] != "extra_forbidden":
         return f"{name}: {problem['msg'].removeprefix('Value error, ')}"
+    if len(place) > 1 and place[-1] == "api_key":
+        return f"{name}: a provider's key goes in [providers.NAME], and the service key at the top"
     if len(place) > 1 and place[-1] in Settings.model_fields:
         return f"{name}: it belongs at the top of the file, before any [table]"
     close = get_close_matches(place[-1], setting_names() - {place[-1]}, n=1, cutoff=0.75)

@@ -22,11 +22,14 @@ def as_provider(table: Any) -> Any:
         except ValueError as error:
             raise ValueError(f"{key}: {error}") from None
     if "api_key_env" in table:
-        table["api_key"] = from_environment(table.pop("api_key_env"), "api_key_env")
+        key = from_environment(table.pop("api_key_env"), "api_key_env")
+        table["api_key"] = require_literal(key)
     return table
 
 
 def as_field(key: str, value: object) -> object:
+    if key == "headers" and isinstance(value, dict):
+        require_literal(list(value.values()))
     if not isinstance(value, str):
         return value
     if key in CHOICES:

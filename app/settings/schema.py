@@ -52,7 +52,7 @@ def as_origin(text: str) -> str:
 
 
 def as_key(key: SecretStr) -> SecretStr:
-    if not re.fullmatch("[!-~]+", key.get_secret_value()):
+    if not re.fullmatch("[!-~]+", require_literal(key.get_secret_value())):
         raise ValueError("a key holds only ASCII letters, digits and punctuation")
     if re.fullmatch(r"""\[?(["']).*\1\]?""", key.get_secret_value()):
         raise ValueError("write the key without quotes or brackets, and several as new,old")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from agent.chat.bot import Bot
 from agent.chat.run import RunContext
 from agent.context.message import Context, Message, text_message, tool_message, user_message
-from agent.context.speakers import spoken
+from agent.context.speakers import quoting, spoken
 from agent.text import json_line
 from db import messages
 from db.conversations import ConversationRow
@@ -17,7 +17,6 @@ from services.runs.result import outcome_of
 from services.storage import Storage
 from services.times import Clock
 
-QUOTE_LENGTH = 500
 NO_RESULT = "The run ended before this call did. It may or may not have taken effect."
 
 
@@ -116,8 +115,7 @@ def said(row: MessageRow, quoted: MessageRow | None, bot: Bot) -> Message:
     text, images = row.content, row.images or []
     quote = {}
     if quoted:
-        speaker = quoted.user_id if quoted.role == "user" else "assistant"
-        quote["quoting"] = {"from": speaker, "text": quoted.content[:QUOTE_LENGTH]}
+        quote = quoting(quoted.user_id if quoted.role == "user" else "assistant", quoted.content)
         images = [*(quoted.images or ()), *images]
     if row.in_room:
         text = spoken(row.user_id, row.user_name, Clock(bot.zone).local(row.at), text, **quote)

@@ -2,6 +2,7 @@ import asyncio
 import gc
 import weakref
 import zlib
+from contextlib import closing
 from contextvars import ContextVar
 
 import pytest
@@ -58,6 +59,25 @@ async def test_nothing_counts_after_the_end_or_an_error_even_in_the_same_packet(
         with pytest.raises(ChatloomError, match="broken"):
             await ask("Hi")
     assert ask.joined() == "kept"
+
+
+async def test_an_error_is_seen_when_the_chunk_before_it_ends_late(asker):
+    first, error = delta(content="kept"), b'data: {"error": {"message": "broken"}}\n\n'
+    head = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+    async def answer(reader, writer):
+        with closing(writer):
+            writer.write(b"%b%x\r\n%b" % (head, len(first), first))
+            while not ask.events:
+                await asyncio.sleep(0.001)
+            writer.write(b"\r\n%x\r\n%b\r\n" % (len(error), error))
+            await reader.read()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
+        port = server.sockets[0].getsockname()[1]
+        ask = asker(base_url=f"http://127.0.0.1:{port}/v1", stall_timeout=5)
+        with pytest.raises(ChatloomError, match="broken"):
+            await ask("Hi")
 
 
 async def test_a_kept_connection_holds_nothing_of_the_call_that_opened_it(ask):

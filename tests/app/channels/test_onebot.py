@@ -1,3 +1,4 @@
+import json
 import time
 from datetime import datetime
 
@@ -100,6 +101,17 @@ def test_the_recall_of_a_reused_id_deletes_only_the_newer_message(onebot, newer)
         wait_until(lambda: len(chat.said()) == 1)
     chat.ask("Hello")
     assert chat.said() == ["This stays", "Hello"]
+
+
+def test_a_quote_of_a_reused_id_means_the_newer_message_whoever_sent_the_older(onebot):
+    chat, mark = onebot.room(), unique()
+    older = chat.member(STRANGER).say("Older")
+    wait_until(lambda: len(chat.log()) == 1)
+    newer = chat.say("Newer", id=older.id)
+    wait_until(lambda: len(chat.log()) == 2)
+    chat.ask(mark, quoting=newer, mention=True)
+    note = chat.said()[-1].splitlines()[0]
+    assert json.loads(note)["quoting"]["text"] == "Newer"
 
 
 @pytest.mark.parametrize("text", ["What was that?", ""])

@@ -58,7 +58,7 @@ def test_ids_and_secrets_are_taken_as_people_write_them(load, monkeypatch):
         (f"api_key = '{SECRET}'\n{ONEBOT}", "channels.onebot.secret: it must differ"),
         (f"{ONEBOT}users = 1\n[channels.wechat]\nsecret = '{SECRET}'\n", "secret: it must differ"),
         (f"{ONEBOT}profile = 'none'\n", "channels.onebot.profile: there is no profile 'none'"),
-        ("[channels.telegram]\ntoken = '1:a'\n", r"pip install 'chatloom\[telegram\]'"),
+        ("[channels.telegram]\ntoken = '1:a'\n", r"pip install -e '\.\[telegram\]'"),
     ],
 )
 def test_a_shared_secret_an_unknown_profile_or_a_missing_extra_stops_start_up(

@@ -1,5 +1,3 @@
-"""Taking turns on anything that has a name."""
-
 import asyncio
 import threading
 from collections.abc import AsyncIterator
@@ -7,7 +5,7 @@ from concurrent.futures import Future
 from contextlib import asynccontextmanager
 
 
-class Turns:
+class KeyedLocks:
     """A first-come lock for each key. Unlike asyncio's, it works across event loops."""
 
     def __init__(self) -> None:
