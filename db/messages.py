@@ -67,7 +67,12 @@ ALL = select(
 IN_CONVERSATION = ALL.where(m.conversation_key == bindparam("conversation_key"))
 BY_ID = ALL.where(m.id == bindparam("id"))
 BY_SEQ = IN_CONVERSATION.where(m.seq == bindparam("seq"))
-BY_CLIENT_ID = IN_CONVERSATION.where(m.client_message_id == bindparam("client_message_id"))
+IDS_BY_CLIENT_ID = Prepared(
+    select(m.id).where(
+        m.conversation_key == bindparam("conversation_key"),
+        m.client_message_id == bindparam("client_message_id"),
+    )
+)
 BETWEEN = IN_CONVERSATION.where(m.seq > bindparam("after"), m.seq < bindparam("before"))
 OLDEST_FIRST = BETWEEN.order_by(m.seq).limit(bindparam("limit"))
 NEWEST_FIRST = BETWEEN.order_by(m.seq.desc()).limit(bindparam("limit"))
@@ -117,13 +122,9 @@ def by_client_id(
     connection: Connection, conversation_key: int, client_message_id: str, user_id: str | None
 ) -> list[MessageRow]:
     """Two senders may use one id, so without `user_id` there may be several."""
-    rows = read(
-        connection,
-        BY_CLIENT_ID,
-        conversation_key=conversation_key,
-        client_message_id=client_message_id,
-    )
-    return [row for row in rows if user_id in (None, row.user_id)]
+    values = {"conversation_key": conversation_key, "client_message_id": client_message_id}
+    rows = (get(connection, id) for (id,) in IDS_BY_CLIENT_ID.run(connection, values).fetchall())
+    return [row for row in rows if row and user_id in (None, row.user_id)]
 
 
 def between(

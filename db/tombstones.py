@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from sqlalchemy import Connection, bindparam, select, text
 
 from db.messages import MessageRow
+from db.prepared import Prepared
 from db.tables import conversations, tombstones
 
 t = tombstones.c
@@ -12,9 +13,11 @@ ADD = text("""
     INSERT INTO tombstones (message_id, conversation_key, user_key, client_message_id)
     VALUES (:id, :conversation_key, :user_key, :client_message_id) ON CONFLICT DO NOTHING
 """)
-SENDERS = select(t.user_key).where(
-    t.conversation_key == bindparam("conversation_key"),
-    t.client_message_id == bindparam("client_message_id"),
+SENDERS = Prepared(
+    select(t.user_key).where(
+        t.conversation_key == bindparam("conversation_key"),
+        t.client_message_id == bindparam("client_message_id"),
+    )
 )
 
 
@@ -29,7 +32,7 @@ def has(
 ) -> bool:
     """Without `user_key`, from any sender."""
     values = {"conversation_key": conversation_key, "client_message_id": client_id}
-    return any(user_key in (None, key) for key in connection.scalars(SENDERS, values).all())
+    return any(user_key in (None, key) for (key,) in SENDERS.run(connection, values).fetchall())
 
 
 def conversation_of(connection: Connection, message_id: str, user_key: int) -> str | None:

@@ -64,10 +64,12 @@ def page_rows(results):
             goal = verdict(f"≤ {column.goal_at_most}", ours <= column.goal_at_most)
         rows.append(Row(column.title, number(ours), f"{number(theirs)}, {label}", goal))
 
-    cpu = [column for column in columns if column.goal_ratio and column.key[1] == "cpu_ms"]
-    for server in (s for s in results if cpu and not s.module and s != CHATLOOM):
-        ours = [results[server][column.key] for column in cpu]
-        ratios = [best[column][0] / ms for column, ms in zip(cpu, ours, strict=True)]
-        work = f"CPU ms a turn through `{server.dialect}`: {' / '.join(c.key[0] for c in cpu)}"
-        rows.append(Row(work, numbers(ours), goal=against(ratios, [c.goal_ratio for c in cpu])))
+    for server in (s for s in results if not s.module and s != CHATLOOM):
+        for figure in ("CPU ms a turn", "First token ms"):
+            if lines := [c for c in columns if c.goal_ratio and c.title.startswith(figure)]:
+                ours = [results[server][c.key] for c in lines]
+                ratios = [best[c][0] / ms for c, ms in zip(lines, ours, strict=True)]
+                names = " / ".join(c.title.partition(": ")[2] for c in lines)
+                goal = against(ratios, [c.goal_ratio for c in lines])
+                rows.append(Row(f"`{server.dialect}`. {figure}: {names}", numbers(ours), goal=goal))
     return rows
