@@ -77,10 +77,7 @@ class ChatStreamService:
             if getattr(request, field) is not None:
                 caller.require_service(field)
         profile = self.profiles.for_caller(caller, request.profile)
-        if request.text_template or request.data_template:  # A new one is slow to compile.
-            await asyncio.to_thread(profile.bot.check, request.options())
-        else:
-            profile.bot.check(request.options())
+        await profile.bot.check(request.options())
         attachments = await self.pictures.read(request.images)
         # Drop the pictures' base64, which would otherwise last as long as the run.
         request = request.model_copy(update={"images": []}) if request.images else request

@@ -1,3 +1,4 @@
+import asyncio
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -34,10 +35,11 @@ class Bot:
         self.zone = ZoneInfo(config.timezone)
         self.converter({})  # A broken template should stop start-up, not the first turn.
 
-    def check(self, options: ChatOptions) -> None:
+    async def check(self, options: ChatOptions) -> None:
         """Refuse an unknown provider or a broken template, before any model is called."""
         self.models.check(self.config.choices(options.get("provider"), options.get("model"))[0])
-        self.converter(options)
+        if options.get("text_template") or options.get("data_template"):
+            await asyncio.to_thread(self.converter, options)  # A new one is slow to compile.
 
     def templates(self, options: ChatOptions) -> tuple[str | None, str | None]:
         text = options.get("text_template") or self.config.text_template

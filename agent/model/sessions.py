@@ -10,6 +10,7 @@ import aiohttp
 from yarl import URL
 
 CONNECT_SECONDS = 15
+KEEP_ALIVE_SECONDS = 30
 TEN_YEARS = 10 * 365 * 86400
 
 Keeper = AsyncGenerator[aiohttp.ClientSession, None]
@@ -36,7 +37,7 @@ class HttpSessions:
     async def _keep(self, loop: asyncio.AbstractEventLoop) -> Keeper:
         """A generator, because a loop finalises those that are still open when it ends."""
         session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=30),
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
             middlewares=[ProxyRouter(proxies)] if (proxies := getproxies()) else [],

@@ -21,7 +21,7 @@ async def preprocess(state: ChatState, bot: Bot) -> ChatState:
     prompt = storable(state.get("prompt") or "")
     if not prompt.strip() and not state.get("images"):
         raise ChatloomError("invalid_request", "prompt: must not be blank unless there are images")
-    bot.check(state)
+    await bot.check(state)
     keys = await read_pictures(state.get("images") or (), run, bot)
 
     context = Context(state.get("summary", ""), state.get("messages", []))

@@ -3,11 +3,13 @@
 import asyncio
 import re
 import signal
+import time
 import uuid
 from pathlib import Path
 
 import uvloop
 
+from agent.model.sessions import KEEP_ALIVE_SECONDS
 from tests.bench.commands import parser_for, positive, progress
 from tests.bench.load import Reply, client, take_turn
 from tests.bench.meters import family, hardware, memory_mb
@@ -65,6 +67,9 @@ def _soak(server, turns, every):
         for done in range(0, turns, every):
             batch = min(every, turns - done)
             uvloop.run(take_turns(target, batch))
+            if done == 0 or done + batch == turns:  # These two are compared.
+                # Idle connections to the provider are no leak if they expire. aiohttp sweeps late.
+                time.sleep(KEEP_ALIVE_SECONDS * 2 + 1)
             yield _sample(target, done + batch)
 
 
