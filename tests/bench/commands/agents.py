@@ -10,15 +10,7 @@ import sys
 from tests.bench.commands import positive, progress
 from tests.bench.load import BenchFailure
 from tests.bench.meters import hardware
-from tests.bench.page import (
-    Row,
-    add_write_option,
-    against,
-    markdown,
-    number,
-    numbers,
-    publish,
-)
+from tests.bench.page import Row, add_write_option, against, markdown, number, numbers, publish
 from tests.bench.peers.typed_call import ANSWER
 from tests.bench.servers import FOREIGN_SETTINGS, PEERS, peers_python
 from tests.support.provider import completion

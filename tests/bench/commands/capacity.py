@@ -17,13 +17,7 @@ import uvloop
 from tests.bench.commands import parser_for, positive, progress
 from tests.bench.load import BenchFailure, Reply, client, p95, take_turn
 from tests.bench.meters import cores, cpu_seconds, hardware
-from tests.bench.page import (
-    Row,
-    add_write_option,
-    against,
-    markdown,
-    publish,
-)
+from tests.bench.page import Row, add_write_option, against, markdown, publish
 from tests.bench.servers import started
 from tests.bench.table import CHATLOOM
 from tests.bench.workloads import WARM_UP, measure

@@ -5,12 +5,7 @@ import statistics
 from tests.bench.chart import bar_chart
 from tests.bench.commands import parser_for, positive, progress
 from tests.bench.meters import hardware, memory_mb
-from tests.bench.page import (
-    PAGE,
-    add_write_option,
-    number,
-    publish,
-)
+from tests.bench.page import PAGE, add_write_option, number, publish
 from tests.bench.servers import SERVERS, started
 from tests.bench.table import MEMORY, comparison, page_rows
 from tests.bench.workloads import WARM_UP, WORKLOADS, measure

@@ -19,15 +19,7 @@ from tests.bench.million.answers import Answers
 from tests.bench.million.cache import messages_of, postgres_log, sqlite_log
 from tests.bench.million.measuring import Prober
 from tests.bench.million.shapes import Shapes
-from tests.bench.page import (
-    Row,
-    add_write_option,
-    markdown,
-    number,
-    numbers,
-    publish,
-    verdict,
-)
+from tests.bench.page import Row, add_write_option, markdown, number, numbers, publish, verdict
 from tests.bench.servers import SERVERS, started
 
 LOGS = {"many": logs.many_conversations, "room": logs.one_room}

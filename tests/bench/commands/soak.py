@@ -13,15 +13,7 @@ from agent.model.sessions import KEEP_ALIVE_SECONDS
 from tests.bench.commands import parser_for, positive, progress
 from tests.bench.load import Reply, client, take_turn
 from tests.bench.meters import family, hardware, memory_mb
-from tests.bench.page import (
-    Row,
-    add_write_option,
-    markdown,
-    number,
-    numbers,
-    publish,
-    verdict,
-)
+from tests.bench.page import Row, add_write_option, markdown, number, numbers, publish, verdict
 from tests.bench.servers import started
 from tests.bench.table import CHATLOOM
 from tests.bench.workloads import SETTLE_SECONDS, WARM_UP, measure

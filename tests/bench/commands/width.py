@@ -22,14 +22,7 @@ from tests.bench.commands import progress
 from tests.bench.load import KEY, client
 from tests.bench.meters import hardware
 from tests.bench.million.cache import import_log
-from tests.bench.page import (
-    Row,
-    add_write_option,
-    markdown,
-    number,
-    numbers,
-    publish,
-)
+from tests.bench.page import Row, add_write_option, markdown, number, numbers, publish
 from tests.bench.servers import SERVERS, started
 from tests.bench.width import command_line, history, library, turns
 from tests.bench.width.stage import Case, Stage, Stopwatch
