@@ -37,4 +37,5 @@ $(BIN)/uv:
 
 .venv/development: pyproject.toml requirements.lock | $(BIN)/uv
 	$(INSTALL) --requirement requirements.lock --editable .
+	mkdir -p .venv/view && ln -sfn ../.. .venv/view/chatloom
 	touch $@

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
-from agent.text import storable
+from .text import storable
 
 ErrorCode = Literal[
     "invalid_request",

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from agent.errors import ChatloomError, SetupError
+from ..agent.errors import ChatloomError, SetupError
 
 cli = Typer(
     help="A chat back end for web, private and group chats.",
@@ -30,10 +30,10 @@ def serve(
     config: Config = None,
 ) -> None:
     """Serve the API. With no provider set, an embedded model answers."""
-    from app import server
-    from app.settings.loading import load_settings
+    from .server.serving import serve
+    from .settings.loading import load_settings
 
-    server.serve(load_settings(config, host=host, port=port, workers=workers))
+    serve(load_settings(config, host=host, port=port, workers=workers))
 
 
 @cli.command()
@@ -45,8 +45,8 @@ def chat(
     config: Config = None,
 ) -> None:
     """Chat in this terminal, through the server if one is running."""
-    from app.commands.chat import chat
-    from app.settings.loading import load_settings
+    from .commands.chat import chat
+    from .settings.loading import load_settings
 
     fields = {"user_id": user, "conversation_id": conversation, "profile": profile}
     if not chat(load_settings(config), fields, url):
@@ -56,7 +56,7 @@ def chat(
 @cli.command()
 def check(config: Config = None) -> None:
     """Try the settings, the database, the picture store and each provider. Changes nothing."""
-    from app.commands.check import check
+    from .commands.check import check
 
     if not check(config):
         raise Exit(1)
@@ -68,8 +68,8 @@ def backup(
     config: Config = None,
 ) -> None:
     """Take a consistent copy of the data, also while a server is running."""
-    from app.commands.backup import back_up
-    from app.settings.loading import load_settings
+    from .commands.backup import back_up
+    from .settings.loading import load_settings
 
     back_up(load_settings(config), destination)
 
@@ -81,8 +81,8 @@ def export(
     config: Config = None,
 ) -> None:
     """Write one user's data, or the whole installation's, as JSON Lines."""
-    from app.commands.transfer import export_to
-    from app.settings.loading import load_settings
+    from .commands.transfer import export_to
+    from .settings.loading import load_settings
 
     export_to(load_settings(config), file, user)
 
@@ -93,8 +93,8 @@ def import_(
     config: Config = None,
 ) -> None:
     """Read an export back. What is already here stays, so it is safe to repeat."""
-    from app.commands.transfer import import_from
-    from app.settings.loading import load_settings
+    from .commands.transfer import import_from
+    from .settings.loading import load_settings
 
     import_from(load_settings(config), file)
 

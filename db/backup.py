@@ -7,8 +7,8 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from db.engine import Database
-from db.sqlite import private
+from .engine import Database
+from .sqlite import private
 
 # As `conversations.new_thread_id` makes them.
 CONVERSATION_THREAD = "[0-9a-f]" * 24

@@ -13,11 +13,11 @@ from sqlalchemy import (
     update,
 )
 
-from db import users
-from db.keys import now
-from db.prepared import Prepared
-from db.tables import conversations, members, tombstones
-from db.tables import users as user_table
+from . import users
+from .keys import now
+from .prepared import Prepared
+from .tables import conversations, members, tombstones
+from .tables import users as user_table
 
 ROOM_PREFIX = "room:"
 c = conversations.c

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Select, bindparam, or_, select, text, tuple_
 
-from db import conversations, messages
-from db.conversations import ConversationRow, c
-from db.messages import MessageRow, m
-from db.tables import conversations as conversation_table
-from db.tables import members, usage, users
-from db.users import UserRow
+from . import conversations, messages
+from .conversations import ConversationRow, c
+from .messages import MessageRow, m
+from .tables import conversations as conversation_table
+from .tables import members, usage, users
+from .users import UserRow
 
 PAGE = 500
 PAGE_CHARACTERS = 1 << 20

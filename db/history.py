@@ -17,10 +17,10 @@ from sqlalchemy import (
     true,
 )
 
-from db import messages, search, users
-from db.conversations import ROOM_PREFIX, c
-from db.keys import Span
-from db.messages import ALL, MessageRow, m
+from . import messages, search, users
+from .conversations import ROOM_PREFIX, c
+from .keys import Span
+from .messages import ALL, MessageRow, m
 
 MOST_TERMS = 20  # For a user's conversations. Each is a look-up in every part of the index.
 IN_ROOM: ColumnElement[bool] = column("in_room")  # As the partial index words it.

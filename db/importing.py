@@ -17,14 +17,14 @@ from sqlalchemy import (
     update,
 )
 
-from db import conversations, messages, search
-from db.conversations import ConversationRow, c
-from db.export import USAGE, UsageRow
-from db.keys import COUNTER_BITS, Span
-from db.messages import MessageRow, m
-from db.tables import conversations as conversation_table
-from db.tables import image_uses, usage, users
-from db.tables import messages as message_table
+from . import conversations, messages, search
+from .conversations import ConversationRow, c
+from .export import USAGE, UsageRow
+from .keys import COUNTER_BITS, Span
+from .messages import MessageRow, m
+from .tables import conversations as conversation_table
+from .tables import image_uses, usage, users
+from .tables import messages as message_table
 
 Values = Mapping[str, object]
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Connection, delete, literal_column, select, text
 
-from db.tables import leases
+from .tables import leases
 
 SECONDS = 10
 RENEW_SECONDS = 2

@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, Select, bindparam, delete, select, update
 
-from db import images, search
-from db.conversations import room_id_of
-from db.keys import COUNTER_BITS, Span
-from db.prepared import Prepared
-from db.tables import Json, conversations, messages, users
+from . import pictures, search
+from .conversations import room_id_of
+from .keys import COUNTER_BITS, Span
+from .prepared import Prepared
+from .tables import Json, conversations, messages, users
 
 Role = Literal["user", "assistant"]
 Status = Literal["queued", "running", "completed", "cancelled", "failed"]
@@ -161,12 +161,12 @@ def index(connection: Connection, row: MessageRow) -> None:
     if row.content:
         search.add(connection, entry_of(row))
     if row.images:
-        images.add_uses(connection, row.key, row.images)
+        pictures.add_uses(connection, row.key, row.images)
 
 
 def remove(connection: Connection, rows: Sequence[MessageRow]) -> None:
     search.remove(connection, [entry_of(row) for row in rows if row.content])
-    images.remove_uses(connection, [(key, row.key) for row in rows for key in row.images or ()])
+    pictures.remove_uses(connection, [(key, row.key) for row in rows for key in row.images or ()])
     by_key = delete(messages).where(m.key == bindparam("of_key"))
     connection.execute(by_key, [{"of_key": row.key} for row in rows])
 

@@ -9,8 +9,8 @@ from psycopg.sql import SQL, Identifier
 from sqlalchemy import URL
 from sqlalchemy.exc import DBAPIError
 
-from db.engine import Database, DatabaseError, Pool
-from db.notices import Assembler
+from .engine import Database, DatabaseError, Pool
+from .signals import Assembler
 
 WRITERS = 4
 READERS = 4
@@ -56,7 +56,7 @@ def patience(error: DBAPIError) -> float:
 
 
 async def listen(settings: Mapping[str, Any], channels: Sequence[str]) -> AsyncIterator[str | None]:
-    """None once it is listening, then each notice, until the connection breaks."""
+    """None once it is listening, then each signal, until the connection breaks."""
     try:
         async with await psycopg.AsyncConnection.connect(autocommit=True, **settings) as connection:
             for channel in channels:
@@ -64,7 +64,7 @@ async def listen(settings: Mapping[str, Any], channels: Sequence[str]) -> AsyncI
             yield None
             assembler = Assembler()
             async for piece in connection.notifies():
-                if notice := assembler.add(piece.payload):
-                    yield notice
+                if signal := assembler.add(piece.payload):
+                    yield signal
     except psycopg.Error as error:
         raise DatabaseError(str(error).partition("\n")[0]) from None

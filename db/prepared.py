@@ -11,7 +11,7 @@ from typing import Any, Protocol, Self, cast
 from sqlalchemy import Connection, Dialect, Select, TextClause, UpdateBase, bindparam, text
 from sqlalchemy.types import TypeEngine
 
-from db.engine import is_postgres
+from .engine import is_postgres
 
 Parameter = tuple[str, Callable[[Any], Any] | None]  # Its name, and what encodes its value.
 
@@ -36,7 +36,7 @@ class Prepared:
         return cls(text(sql).bindparams(*typed))
 
     def run(self, connection: Connection, values: Mapping[str, Any]) -> Cursor:
-        if is_postgres(connection):  # There, SQLAlchemy also notices a lost connection.
+        if is_postgres(connection):  # There, SQLAlchemy also signals a lost connection.
             return connection.execute(self.statement, values)
         names = tuple(values)  # They choose the columns that an INSERT or UPDATE sets.
         if names not in self._compiled:

@@ -3,7 +3,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select
 
-from db.tables import purges
+from .tables import purges
 
 
 class Purge(NamedTuple):

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select, update
 
-from db import leases, messages, notices
-from db.messages import MessageRow, Status, m
-from db.prepared import Prepared
-from db.tables import messages as table
+from . import leases, messages, signals
+from .messages import MessageRow, Status, m
+from .prepared import Prepared
+from .tables import messages as table
 
 
 class UnfinishedRun(NamedTuple):
@@ -72,5 +72,5 @@ def finish(connection: Connection, reply: MessageRow) -> bool:
     if not CHANGE.run(connection, {**values, "of_id": reply.id, "process_id": None}).rowcount:
         return False
     messages.index(connection, reply)
-    notices.wake_next(connection, reply.conversation_key)
+    signals.wake_next(connection, reply.conversation_key)
     return True

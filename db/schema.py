@@ -4,10 +4,10 @@ from pathlib import Path
 
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
 
-from db import search
-from db.engine import DatabaseError, hold, is_postgres
-from db.sqlite import snapshot
-from db.tables import metadata
+from . import search
+from .engine import DatabaseError, hold, is_postgres
+from .sqlite import snapshot
+from .tables import metadata
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 REVISIONS = sorted(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))

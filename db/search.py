@@ -16,9 +16,9 @@ from zlib import crc32
 
 from sqlalchemy import Connection, TextClause, text
 
-from db.engine import is_postgres
-from db.keys import Span
-from db.prepared import Prepared
+from .engine import is_postgres
+from .keys import Span
+from .prepared import Prepared
 
 # Below U+0900 are Latin, Greek, Cyrillic, Hebrew and Arabic; U+1E00 to U+1FFF extend the first two.
 LETTER = r"[^\W\d_\u0900-\u1dff\u2000-\U0010ffff]"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection
 
-from db.engine import Database, DatabaseError, Pool, is_postgres
+from .engine import Database, DatabaseError, Pool, is_postgres
 
 READERS = 4
 PRAGMAS = """

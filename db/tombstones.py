@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, bindparam, select, text
 
-from db.messages import MessageRow
-from db.prepared import Prepared
-from db.tables import conversations, tombstones
+from .messages import MessageRow
+from .prepared import Prepared
+from .tables import conversations, tombstones
 
 t = tombstones.c
 ADD = text("""

@@ -4,9 +4,9 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
 
-from db.keys import Span, now
-from db.prepared import Prepared
-from db.tables import usage, users
+from .keys import Span, now
+from .prepared import Prepared
+from .tables import usage, users
 
 Grouping = Literal["user", "room", "model", "day"]
 QUARTER_HOUR = 900_000  # Every zone's midnight falls on one.

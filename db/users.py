@@ -3,9 +3,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, ScalarSelect, bindparam, delete, select, update
 
-from db.keys import now
-from db.prepared import Prepared
-from db.tables import members, tombstones, usage, users
+from .keys import now
+from .prepared import Prepared
+from .tables import members, tombstones, usage, users
 
 
 class UserRow(NamedTuple):

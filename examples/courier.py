@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from agent import BaseAgentGroup, FrameworkError, ToolDef, agent_def
+from chatloom import BaseAgentGroup, FrameworkError, ToolDef, agent_def
 
 # Sample data, in place of a carrier's API.
 SCANS = {

@@ -13,7 +13,7 @@ from typing import Self
 import aiohttp
 from pydantic import BaseModel, Field, model_validator
 
-from agent import BaseAgentGroup, FrameworkError, ToolDef, agent_def
+from chatloom import BaseAgentGroup, FrameworkError, ToolDef, agent_def
 
 FORECAST_URL = os.getenv("OPEN_METEO_URL", "https://api.open-meteo.com/v1/forecast")
 DAILY = "precipitation_probability_max,precipitation_sum,temperature_2m_min,temperature_2m_max"

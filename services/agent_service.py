@@ -9,16 +9,16 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from agent.declare.results import Envelope, Meta
-from agent.declare.runner import Runner
-from agent.declare.sessions import sweep_pause
-from agent.errors import ChatloomError
-from agent.model.exchange import JsonObject
-from agent.tools.tool import Tool
-from db import usage
-from services.access import Caller
-from services.fields import Id, Maybe, Request
-from services.storage import Storage
+from ..agent.declare.results import Envelope, Meta
+from ..agent.declare.runner import Runner
+from ..agent.declare.sessions import sweep_pause
+from ..agent.errors import ChatloomError
+from ..agent.model.exchange import JsonObject
+from ..agent.tools.tool import Tool
+from ..db import usage
+from .accounts.access import Caller
+from .requests.fields import Id, Maybe, Request
+from .storage.storage import Storage
 
 logger = logging.getLogger(__name__)
 

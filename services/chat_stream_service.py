@@ -7,21 +7,20 @@ from dataclasses import dataclass
 from itertools import count
 from typing import cast
 
-from agent.chat.graph import run_turn
-from agent.chat.run import UNTUNED, RunContext, Tuning
-from agent.chat.state import ChatState
-from agent.errors import ChatloomError
-from db.messages import MessageRow
-from services.access import SERVICE, Caller
-from services.chat_request import FOR_THE_SERVICE, ChatRequest
-from services.forgetting_service import ForgettingService
-from services.links import Links
-from services.metrics import Metrics
-from services.pictures import Attachments, Pictures
-from services.profiles import Profiles
-from services.run_service import RunService
-from services.runs.admission import Admission, Admitted, Turn, claim
-from services.runs.completion import (
+from ..agent.chat.graph import run_turn
+from ..agent.chat.run import UNTUNED, RunContext, Tuning
+from ..agent.chat.state import ChatState
+from ..agent.errors import ChatloomError
+from ..db.messages import MessageRow
+from .accounts.access import SERVICE, Caller
+from .accounts.links import Links
+from .deletion.deletion_service import DeletionService
+from .memory.context import ContextLoader
+from .memory.summaries import Summaries
+from .profiles import Profiles
+from .requests.chat import FOR_THE_SERVICE, ChatRequest
+from .runs.admission import Admission, Admitted, Turn, claim
+from .runs.completion import (
     Progress,
     explained,
     failed_to_store,
@@ -29,12 +28,13 @@ from services.runs.completion import (
     finished_reply,
     store_reply,
 )
-from services.runs.context import ContextLoader
-from services.runs.events import Event
-from services.runs.registry import InTheWayError, Runs
-from services.runs.run import Run
-from services.runs.summaries import Summaries
-from services.storage import Storage
+from .runs.events import Event
+from .runs.metrics import Metrics
+from .runs.registry import InTheWayError, Runs
+from .runs.run import Run
+from .runs.run_service import RunService
+from .storage.pictures import Attachments, Pictures
+from .storage.storage import Storage
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class ChatStreamService:
     admission: Admission
     summaries: Summaries
     run_service: RunService
-    forgetting: ForgettingService
+    deletion: DeletionService
     metrics: Metrics
 
     async def start(self, caller: Caller, request: ChatRequest, tuning: Tuning = UNTUNED) -> Run:
@@ -115,7 +115,7 @@ class ChatStreamService:
     async def _answer(self, progress: Progress, turn: Turn, admitted: Admitted) -> ChatState:
         run, message = progress.run, admitted.message
         if admitted.needs_purge:
-            self.running.spawn(self.forgetting.after_edit(admitted.conversation.key))
+            self.running.spawn(self.deletion.after_edit(admitted.conversation.key))
         await self.running.cancel(admitted.interrupts)
         while run.reply.status == "queued":
             run.may_be_next.clear()

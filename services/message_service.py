@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
-from db import history, messages, search, tombstones, users
-from db.conversations import ConversationRow
-from db.engine import Connection, hold
-from db.keys import new_id, now
-from db.messages import MessageRow
-from services import log
-from services.access import Caller
-from services.history_requests import (
+from ..db import history, messages, search, tombstones, users
+from ..db.conversations import ConversationRow
+from ..db.engine import Connection, hold
+from ..db.keys import new_id, now
+from ..db.messages import MessageRow
+from .accounts.access import Caller
+from .conversations import log
+from .conversations.views import HistoryRow, MessageView, Page, UserView, Views, page_of
+from .requests.history import (
     PrivatePost,
     PrivateQuery,
     RoomPost,
@@ -17,9 +18,8 @@ from services.history_requests import (
     SearchQuery,
     UserPost,
 )
-from services.pictures import Attachments, Pictures, require_readable
-from services.storage import Storage
-from services.views import HistoryRow, MessageView, Page, UserView, Views, page_of
+from .storage.pictures import Attachments, Pictures, require_readable
+from .storage.storage import Storage
 
 
 @dataclass(frozen=True, slots=True)

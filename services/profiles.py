@@ -2,13 +2,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from agent.chat.bot import Bot
-from agent.chat.checkpoints import Checkpoints
-from agent.chat.config import ChatConfig
-from agent.chat.graph import ChatGraph, ChatGraphBuilder
-from agent.errors import ChatloomError, SetupError
-from agent.model.models import Models
-from services.access import Caller
+from ..agent.chat.bot import Bot
+from ..agent.chat.checkpoints import Checkpoints
+from ..agent.chat.config import ChatConfig
+from ..agent.chat.graph import ChatGraph, ChatGraphBuilder
+from ..agent.errors import ChatloomError, SetupError
+from ..agent.model.models import Models
+from .accounts.access import Caller
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from app.settings.loading import load_settings
+from chatloom.app.settings.loading import load_settings
 from tests.support.processes import ROOT
 from tests.support.server import clean_environment
 

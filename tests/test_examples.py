@@ -7,8 +7,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from agent import ToolExecutionError
-from agent.testing import ScriptedModel, calls
+from chatloom import ToolExecutionError
+from chatloom.agent.testing import ScriptedModel, calls
 from examples import courier, day_plan
 from tests.support import scripts
 from tests.support.processes import ROOT

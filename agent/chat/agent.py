@@ -13,18 +13,18 @@ from typing import Self, Unpack, cast
 from langchain_core.runnables import RunnableConfig
 from typing_extensions import TypedDict
 
-from agent.chat.checkpoints import SqliteCheckpoints
-from agent.chat.config import ChatConfig
-from agent.chat.graph import ChatGraphBuilder, run_turn
-from agent.chat.run import RunContext
-from agent.chat.state import ChatOptions, ChatState
-from agent.context.message import Context
-from agent.errors import ChatloomError
-from agent.events import Emit, LiveEvent, Token
-from agent.images import FolderStore, Picture
-from agent.locks import KeyedLocks
-from agent.model.exchange import JsonObject, TokenUsage
-from agent.threads import LoopThread
+from ..attachments import FolderStore, Picture
+from ..context.message import Context
+from ..errors import ChatloomError
+from ..events import Emit, LiveEvent, Token
+from ..locks import KeyedLocks
+from ..model.exchange import JsonObject, TokenUsage
+from ..threads import LoopThread
+from .checkpoints import SqliteCheckpoints
+from .config import ChatConfig
+from .graph import ChatGraphBuilder, run_turn
+from .run import RunContext
+from .state import ChatOptions, ChatState
 
 logger = logging.getLogger(__name__)
 
@@ -144,7 +144,9 @@ class ChatAgent:
         else:
             checkpoints, folder = SqliteCheckpoints(), Path(mkdtemp(prefix="chatloom-"))
             weakref.finalize(self, rmtree, folder, ignore_errors=True)
-        self._bot.config = replace(config, image_store=config.image_store or FolderStore(folder))
+        self._bot.config = replace(
+            config, picture_store=config.picture_store or FolderStore(folder)
+        )
         return checkpoints
 
     async def _settle(self) -> None:

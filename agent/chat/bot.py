@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
-from agent.chat.config import ChatConfig
-from agent.chat.run import RunContext
-from agent.chat.state import ChatOptions
-from agent.context.budget import Budget
-from agent.context.message import Context, Message, count_tokens
-from agent.context.phrases import PHRASES
-from agent.context.summary import Compaction, compact
-from agent.errors import ChatloomError
-from agent.images import PictureReader
-from agent.model.models import Models
-from agent.model.provider import Provider
-from agent.tools.toolbox import Toolbox
+from ..attachments import PictureReader
+from ..context.budget import Budget
+from ..context.message import Context, Message, count_tokens
+from ..context.phrases import PHRASES
+from ..context.summary import Compaction, compact
+from ..errors import ChatloomError
+from ..model.models import Models
+from ..model.providers.provider import Provider
+from ..tools.toolbox import Toolbox
+from .config import ChatConfig
+from .run import RunContext
+from .state import ChatOptions
 
 if TYPE_CHECKING:
-    from agent.convert import Convert
+    from ..convert import Convert
 
 
 class Bot:
@@ -49,7 +49,7 @@ class Bot:
         text, data = self.templates(options)
         if not text and not data:
             return None
-        from agent.convert import Convert  # Jinja takes 2 MB, and most bots have no template.
+        from ..convert import Convert  # Jinja takes 2 MB, and most bots have no template.
 
         return Convert(text, data, language=self.config.language, filters=self.config.filters)
 

@@ -9,13 +9,13 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
-from agent import defaults
-from agent.images import ImageStore
-from agent.language import Language
-from agent.model.exchange import ModelChoice
-from agent.model.models import Models
-from agent.model.provider import Provider
-from agent.tools.tool import ToolLike
+from .. import defaults
+from ..attachments import PictureStore
+from ..language import Language
+from ..model.exchange import ModelChoice
+from ..model.models import Models
+from ..model.providers.provider import Provider
+from ..tools.tool import ToolLike
 
 OPENAI_URL = "https://api.openai.com/v1"
 
@@ -51,7 +51,7 @@ class ChatConfig:
     max_messages: int = defaults.MAX_MESSAGES
     history_window: timedelta | None = None
     checkpoint_path: str | Path | None = None
-    image_store: ImageStore | None = None
+    picture_store: PictureStore | None = None
 
     language: Language = "en"
     timezone: str = defaults.TIMEZONE

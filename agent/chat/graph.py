@@ -9,18 +9,18 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
 
-from agent.chat.bot import Bot
-from agent.chat.config import ChatConfig
-from agent.chat.nodes.convert import convert
-from agent.chat.nodes.generate import generate
-from agent.chat.nodes.postprocess import postprocess
-from agent.chat.nodes.preprocess import preprocess
-from agent.chat.nodes.tools import tools
-from agent.chat.run import RunContext
-from agent.chat.state import ChatState
-from agent.errors import ChatloomError
-from agent.events import ignore
-from agent.model.models import Models
+from ..errors import ChatloomError
+from ..events import ignore
+from ..model.models import Models
+from .bot import Bot
+from .config import ChatConfig
+from .nodes.convert import convert
+from .nodes.generate import generate
+from .nodes.postprocess import postprocess
+from .nodes.preprocess import preprocess
+from .nodes.tools import tools
+from .run import RunContext
+from .state import ChatState
 
 ChatGraph = CompiledStateGraph[ChatState, RunContext, ChatState, ChatState]
 Node = Callable[[ChatState, Bot], Awaitable[ChatState]]

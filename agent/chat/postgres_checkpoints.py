@@ -9,7 +9,7 @@ import psycopg
 from langgraph.checkpoint.postgres import PostgresSaver
 from psycopg.rows import DictRow, dict_row
 
-from agent.chat.checkpoints import Checkpoints, strict_serializer
+from .checkpoints import Checkpoints, strict_serializer
 
 T = TypeVar("T")
 

@@ -7,12 +7,12 @@ from uuid import uuid4
 
 from pydantic import JsonValue
 
-from agent.context.budget import SUMMARISE_ABOVE, Budget
-from agent.context.message import Context, Message
-from agent.events import Emit, ignore
-from agent.images import Picture
-from agent.model.exchange import Attempt, JsonObject, TokenUsage, WireToolCall
-from agent.tools.toolbox import Toolbox, ToolOutcome
+from ..attachments import Picture
+from ..context.budget import SUMMARISE_ABOVE, Budget
+from ..context.message import Context, Message
+from ..events import Emit, ignore
+from ..model.exchange import Attempt, JsonObject, TokenUsage, WireToolCall
+from ..tools.toolbox import Toolbox, ToolOutcome
 
 LoadContext = Callable[["RunContext", Context, str | None], Awaitable[Context]]
 

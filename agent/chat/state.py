@@ -4,11 +4,11 @@ from typing import Annotated, Any
 from langgraph.channels import UntrackedValue
 from typing_extensions import TypedDict
 
-from agent.chat.run import RunContext
-from agent.context.message import Message
-from agent.errors import ErrorInfo
-from agent.images import Picture
-from agent.model.exchange import JsonObject, TokenUsage
+from ..attachments import Picture
+from ..context.message import Message
+from ..errors import ErrorInfo
+from ..model.exchange import JsonObject, TokenUsage
+from .run import RunContext
 
 
 class ChatOptions(TypedDict, total=False):

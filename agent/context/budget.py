@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from agent.context.message import Context, Message, count_tokens, shortened, total_tokens
+from .message import Context, Message, count_tokens, shortened, total_tokens
 
 # Shares of the budget. Summarising starts early, so that the next turn still fits meanwhile.
 SUMMARISE_ABOVE = 0.8

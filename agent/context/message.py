@@ -7,7 +7,7 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from agent.model.exchange import ModelReply, WireToolCall
+from ..model.exchange import ModelReply, WireToolCall
 
 FRAMING_TOKENS = 4
 CUT_MARK = "\n[…]\n"

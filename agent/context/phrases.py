@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from agent.language import Language
+from ..language import Language
 
 
 @dataclass(frozen=True)

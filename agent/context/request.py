@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from agent.context.message import Message
-from agent.context.phrases import Phrases
-from agent.model.content import Content, joined
-from agent.model.exchange import JsonObject, WireMessage
+from ..model.exchange import JsonObject, WireMessage
+from ..model.request.content import Content, joined
+from .message import Message
+from .phrases import Phrases
 
 # A picture costs as much as pages of text, on every request that holds it.
 PICTURE_TURNS = 3

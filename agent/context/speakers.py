@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from agent.text import json_line
+from ..text import json_line
 
 QUOTE_LENGTH = 500
 

@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agent.context.budget import Budget, in_blocks, since_silence, split_for_summary
-from agent.context.message import (
+from ..errors import ChatloomError
+from ..model.exchange import Attempt, ModelChoice, ModelReply, ModelRequest
+from ..model.models import Models
+from ..text import json_line
+from .budget import Budget, in_blocks, since_silence, split_for_summary
+from .message import (
     Context,
     Message,
     count_tokens,
@@ -12,11 +16,7 @@ from agent.context.message import (
     text_message,
     total_tokens,
 )
-from agent.context.phrases import Phrases
-from agent.errors import ChatloomError
-from agent.model.exchange import Attempt, ModelChoice, ModelReply, ModelRequest
-from agent.model.models import Models
-from agent.text import json_line
+from .phrases import Phrases
 
 SUMMARY_SHARE = 0.15
 

@@ -9,8 +9,8 @@ from jinja2 import TemplateSyntaxError, nodes
 from jinja2.compiler import CodeGenerator, Frame
 from jinja2.visitor import NodeTransformer
 
-from agent.convert.errors import LineError
-from agent.convert.sandbox import Sandbox
+from .errors import LineError
+from .sandbox import Sandbox
 
 MAX_CHARACTERS = 20_000
 MAX_NODES = 2_000
@@ -97,20 +97,20 @@ class _AddHooks(NodeTransformer):
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
         node = super().generic_visit(node)
         if isinstance(node, nodes.Call | nodes.Filter | nodes.Test) and node.dyn_args:
-            node.dyn_args = _hook("budget.each", node.dyn_args)
+            node.dyn_args = _hook("allowance.each", node.dyn_args)
         match node:
             case nodes.For():
-                node.iter = _hook("budget.each", cast(nodes.Expr, node.iter))
+                node.iter = _hook("allowance.each", cast(nodes.Expr, node.iter))
             case nodes.Concat():
                 return _hook("join_values", *node.nodes)
             case nodes.List() | nodes.Dict() | nodes.Tuple(ctx="load"):
-                return _hook("budget.made", node)
+                return _hook("allowance.made", node)
             case nodes.Getitem(arg=nodes.Slice()):
-                return _hook("budget.made", node)
+                return _hook("allowance.made", node)
             case nodes.Operand():
-                node.expr = _hook("budget.used", node.expr)
+                node.expr = _hook("allowance.used", node.expr)
             case nodes.Test():
-                return _hook("budget.used", node)
+                return _hook("allowance.used", node)
             case nodes.Getattr():
                 # Keys come first: `order.items` is the key, and `order.items()` the method.
                 return nodes.Getitem(node.node, nodes.Const(node.attr), "load", lineno=node.lineno)

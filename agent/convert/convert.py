@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any, Literal
 
-from agent.convert.compiler import compile_template
-from agent.convert.errors import CallError, LineError, TemplateName
-from agent.convert.filters import Filters
-from agent.convert.json_output import to_object
-from agent.convert.sandbox import Sandbox
-from agent.errors import SetupError
-from agent.language import Language
-from agent.text import storable
+from ..errors import SetupError
+from ..language import Language
+from ..text import storable
+from .compiler import compile_template
+from .errors import CallError, LineError, TemplateName
+from .filters import Filters
+from .json_output import to_object
+from .sandbox import Sandbox
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Convert:
             return None
         with self._blaming("data_template"):
             sandbox = Sandbox(self._filters)
-            return to_object(sandbox.run(self._data, variables), sandbox.budget)
+            return to_object(sandbox.run(self._data, variables), sandbox.allowance)
 
     def _compile(self, template: TemplateName, source: str | None) -> CodeType | None:
         if not source or source.isspace():

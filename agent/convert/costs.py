@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from agent.convert.budget import ITEM_SIZE, MAX_SIZE, check_bits, size_of
+from .allowance import ITEM_SIZE, MAX_SIZE, check_bits, size_of
 
 Cost = Callable[..., float]
 

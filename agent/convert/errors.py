@@ -1,8 +1,8 @@
 from typing import Literal
 
-from agent.errors import ChatloomError
-from agent.language import Language
-from agent.text import storable
+from ..errors import ChatloomError
+from ..language import Language
+from ..text import storable
 
 TemplateName = Literal["text_template", "data_template"]
 Stage = Literal["syntax", "rendering", "json"]

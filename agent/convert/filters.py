@@ -1,4 +1,4 @@
-"""Jinja's filters, made to pay from the budget, and those that JSON needs changed."""
+"""Jinja's filters, made to pay from the allowance, and those that JSON needs changed."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -8,10 +8,10 @@ from jinja2 import filters as jinja
 from jinja2 import pass_context
 from jinja2.runtime import Context
 
-from agent.convert import costs
-from agent.convert.budget import Budget, check_size
-from agent.convert.json_output import encode
-from agent.convert.printed import Block, Source
+from . import costs
+from .allowance import Allowance, check_size
+from .json_output import encode
+from .printed import Block, Source
 
 Filter = Callable[..., Any]
 Filters = Mapping[str, Filter]
@@ -27,20 +27,22 @@ _WALKING = {
 }
 
 
-def _budget(context: Context) -> Budget:
-    budget: Budget = context.environment.budget  # type: ignore[attr-defined]
-    return budget
+def _allowance(context: Context) -> Allowance:
+    allowance: Allowance = context.environment.allowance  # type: ignore[attr-defined]
+    return allowance
 
 
 def metered(function: Filter, cost: costs.Cost | None = None, *, walks: bool = False) -> Filter:
     @pass_context
     def run(context: Context, value: Any, /, *args: Any, **kwargs: Any) -> Any:
-        budget = _budget(context)
+        allowance = _allowance(context)
         if cost:
             check_size(cost(value, *args, **kwargs))
-        result = context.call(function, budget.each(value) if walks else value, *args, **kwargs)
+        result = context.call(function, allowance.each(value) if walks else value, *args, **kwargs)
         # A lazy result would escape measuring.
-        return budget.made(list(budget.each(result)) if isinstance(result, Iterator) else result)
+        return allowance.made(
+            list(allowance.each(result)) if isinstance(result, Iterator) else result
+        )
 
     return run
 
@@ -48,12 +50,12 @@ def metered(function: Filter, cost: costs.Cost | None = None, *, walks: bool = F
 @pass_context
 def _tojson(context: Context, value: object, indent: int | None = None) -> str:
     check_size(indent or 0)
-    return Source(encode(value, _budget(context), indent))
+    return Source(encode(value, _allowance(context), indent))
 
 
 @pass_context
 def _fromjson(context: Context, text: str) -> Any:
-    _budget(context).spend(24 * len(text))  # the most that parsing can allocate
+    _allowance(context).spend(24 * len(text))  # the most that parsing can allocate
     return json.loads(text)
 
 
@@ -63,7 +65,7 @@ def _join(context: Context, value: Iterable[Any], d: str = "", attribute: Any = 
         value = map(jinja.make_attrgetter(context.environment, attribute), value)
     separator = str(d)
     pieces = (f"{separator if index else ''}{item!s}" for index, item in enumerate(value))
-    return "".join(_budget(context).join(pieces).parts)
+    return "".join(_allowance(context).join(pieces).parts)
 
 
 def _lower(value: object) -> str:

@@ -9,10 +9,10 @@ from typing import Any
 from jinja2 import Undefined
 from pydantic_core import to_jsonable_python
 
-from agent.convert.budget import Budget, LimitError, check_size
-from agent.convert.errors import LineError
-from agent.convert.printed import Block, Source, Value
-from agent.text import storable
+from ..text import storable
+from .allowance import Allowance, LimitError, check_size
+from .errors import LineError
+from .printed import Block, Source, Value
 
 MAX_DEPTH = 64
 
@@ -20,9 +20,9 @@ _QUOTE_OR_ESCAPE = re.compile(r'"|\\.?', re.DOTALL)
 _INTEGERS = range(-(2**63), 2**64)  # what JSON libraries write and read back exactly
 
 
-def encode(value: object, budget: Budget, indent: int | None = None) -> str:
+def encode(value: object, allowance: Allowance, indent: int | None = None) -> str:
     encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, indent=indent, default=_plain)
-    return budget.join(budget.each(encoder.iterencode(value)))
+    return allowance.join(allowance.each(encoder.iterencode(value)))
 
 
 def _plain(value: object) -> object:
@@ -33,8 +33,8 @@ def _plain(value: object) -> object:
     return list(value) if isinstance(value, range) else to_jsonable_python(value)
 
 
-def to_object(printed: Block, budget: Budget) -> dict[str, Any]:
-    writer = _Writer(budget)
+def to_object(printed: Block, allowance: Allowance) -> dict[str, Any]:
+    writer = _Writer(allowance)
     try:
         writer.write(printed)
     except LimitError as error:
@@ -60,10 +60,10 @@ def to_object(printed: Block, budget: Budget) -> dict[str, Any]:
 class _Writer:
     """Writes the author's text as it is, and each value as its place in the JSON requires."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, allowance: Allowance) -> None:
         self.pieces: list[tuple[str, int, bool]] = []  # text, first line, is it the author's
         self.line = 1
-        self._budget = budget
+        self._allowance = allowance
         self._size = 0
         self._in_string = False
         self._after_backslash = False
@@ -88,7 +88,7 @@ class _Writer:
 
     def _flatten(self, block: Block) -> Iterator[str]:
         """Between quotes a macro's result is text. Elsewhere it is more of the template."""
-        for part in self._budget.each(block.parts):
+        for part in self._allowance.each(block.parts):
             if isinstance(part, Block) and not self._in_string:
                 yield from self._flatten(part)
             else:
@@ -109,7 +109,7 @@ class _Writer:
             return json.dumps(part, ensure_ascii=False)[1:-1]
         if isinstance(part, Source):
             return part
-        return encode(part.value if isinstance(part, Value) else part, self._budget)
+        return encode(part.value if isinstance(part, Value) else part, self._allowance)
 
 
 class _TokenError(Exception):

@@ -1,4 +1,4 @@
-"""Jinja's immutable sandbox, with a budget. Each rendering has one of its own."""
+"""Jinja's immutable sandbox, with an allowance. Each rendering has one of its own."""
 
 import sys
 import traceback
@@ -11,11 +11,11 @@ from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
 from jinja2.utils import Namespace, generate_lorem_ipsum, missing
 
-from agent.convert import costs
-from agent.convert.budget import ITEM_SIZE, Budget, LimitError, check_size, size_of
-from agent.convert.errors import LineError
-from agent.convert.filters import BUILT_IN, Filters, metered
-from agent.convert.printed import Block, Printed, Source, Value
+from . import costs
+from .allowance import ITEM_SIZE, Allowance, LimitError, check_size, size_of
+from .errors import LineError
+from .filters import BUILT_IN, Filters, metered
+from .printed import Block, Printed, Source, Value
 
 MAX_CALL_DEPTH = 50
 
@@ -54,11 +54,11 @@ class _Namespace(Namespace):
 class _Formatter(SandboxedFormatter):
     def __init__(self, sandbox: "Sandbox") -> None:
         super().__init__(sandbox)
-        self._budget = sandbox.budget
+        self._allowance = sandbox.allowance
 
     def format_field(self, value: Any, format_spec: str) -> str:
         check_size(costs.widths(format_spec))
-        return self._budget.made(format(value, format_spec))
+        return self._allowance.made(format(value, format_spec))
 
 
 def _lipsum(*args: Any, **kwargs: Any) -> str:
@@ -71,8 +71,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def __init__(self, filters: Filters) -> None:
         super().__init__(undefined=_Missing, optimized=False, cache_size=0)
-        self.budget = Budget()
-        self.concat = self.budget.join  # type: ignore[method-assign]
+        self.allowance = Allowance()
+        self.concat = self.allowance.join  # type: ignore[method-assign]
         self.filters = {**BUILT_IN, **{name: metered(own) for name, own in filters.items()}}
         self.globals.update(range=range, lipsum=_lipsum, dict=self._dict, namespace=self._namespace)
         self._call_depth = 0
@@ -81,7 +81,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         template = Template.from_code(self, code, self.globals)
         output = template.root_render_func(template.new_context(dict(variables)))
         try:
-            return self.budget.join(output)
+            return self.allowance.join(output)
         except Exception as error:
             lines = [
                 line
@@ -95,20 +95,20 @@ class Sandbox(ImmutableSandboxedEnvironment):
             cause = str(error) if named else f"{type(error).__name__}: {error}"
             raise LineError(template.get_corresponding_lineno(line), "rendering", cause) from error
 
-    # The compiler puts calls to these three, and to the budget, into every template.
+    # The compiler puts calls to these three, and to the allowance, into every template.
 
     def print_source(self, text: str, line: int | None) -> str:
-        return self.budget.made(Source(text, line))
+        return self.allowance.made(Source(text, line))
 
     def print_value(self, value: object, line: int) -> str:
         if isinstance(value, Printed):
-            return self.budget.used(value)
+            return self.allowance.used(value)
         if type(value) is Undefined:  # an inline `if` without `else` prints nothing
             return self.print_source("", line)
-        return self.budget.made(Value(value, line))
+        return self.allowance.made(Value(value, line))
 
     def join_values(self, *values: object) -> str:
-        return "".join(self.budget.join(map(str, values)).parts)
+        return "".join(self.allowance.join(map(str, values)).parts)
 
     # Jinja's own hooks.
 
@@ -119,12 +119,12 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return attr in _METHODS if built_in else super().is_safe_attribute(obj, attr, value)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        return self.budget.used(super().getitem(obj, argument))
+        return self.allowance.used(super().getitem(obj, argument))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if cost := costs.OPERATORS.get(operator):
             check_size(cost(left, right))
-        return self.budget.made(super().call_binop(context, operator, left, right))
+        return self.allowance.made(super().call_binop(context, operator, left, right))
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         # Jinja passes the enclosing scopes along with a call's own arguments.
@@ -133,7 +133,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         if isinstance(owner, str) and (cost := costs.STRING_METHODS.get(function.__name__)):
             check_size(cost(owner, *args, **own))
         if isinstance(function, LoopContext):
-            args = tuple(map(self.budget.each, args))
+            args = tuple(map(self.allowance.each, args))
         size_of((args, own))  # a macro can keep them as `varargs` and `kwargs`
         self._call_depth += 1
         if self._call_depth > MAX_CALL_DEPTH:
@@ -142,10 +142,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self._call_depth -= 1
         if isinstance(owner, dict):  # its methods copy no text, so it may be of any size
             is_view = isinstance(result, MappingView)
-            return list(self.budget.each(result)) if is_view else self.budget.used(result)
+            return list(self.allowance.each(result)) if is_view else self.allowance.used(result)
         if isinstance(owner, str) and isinstance(result, list | tuple):
-            self.budget.spend(sys.getsizeof(owner))  # the pieces are copies
-        return self.budget.made(result)
+            self.allowance.spend(sys.getsizeof(owner))  # the pieces are copies
+        return self.allowance.made(result)
 
     def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
         if super().wrap_str_format(value) is None:
@@ -158,7 +158,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def _dict(self, items: Iterable[Any] = (), /, **more: Any) -> dict[Any, Any]:
         return dict(
-            self.budget.each(items.items() if isinstance(items, Mapping) else items), **more
+            self.allowance.each(items.items() if isinstance(items, Mapping) else items), **more
         )
 
     def _namespace(self, items: Iterable[Any] = (), /, **more: Any) -> Namespace:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import orjson
 from pydantic import BaseModel, RootModel, ValidationError
 
-from agent.errors import describe
+from ..errors import describe
 
 OPENING = re.compile(r"[{\[]")
 STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}\[\]]', re.DOTALL)
@@ -19,9 +19,9 @@ class InvalidAnswerError(ValueError):
 
 def read_answer(text: str, model: type[BaseModel]) -> BaseModel:
     """The last JSON value in the text that fits the model."""
-    spans = list(outermost_spans(text))[-MOST_CANDIDATES:]
+    parts = list(bracketed_parts(text))[-MOST_CANDIDATES:]
     # An empty pair in the prose around an answer would fit a model with no required field.
-    candidates = [span for span in spans if span[1:-1].strip()] or spans or [text]
+    candidates = [part for part in parts if part[1:-1].strip()] or parts or [text]
     problems = {}
     for candidate in reversed(candidates):
         try:
@@ -33,8 +33,8 @@ def read_answer(text: str, model: type[BaseModel]) -> BaseModel:
     raise InvalidAnswerError(problems[max(problems, key=len)])
 
 
-def outermost_spans(text: str) -> Iterator[str]:
-    """Bracketed spans. One that never closes runs to the end, so no part passes for the whole."""
+def bracketed_parts(text: str) -> Iterator[str]:
+    """Bracketed parts. One that never closes runs to the end, so no part passes for the whole."""
     position = 0
     while opening := OPENING.search(text, position):
         depth, position = 0, len(text)

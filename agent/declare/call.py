@@ -11,21 +11,21 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from agent.chat.bot import Bot
-from agent.chat.nodes.generate import call_model, generate
-from agent.chat.nodes.tools import tools
-from agent.chat.run import RunContext
-from agent.chat.state import ChatState
-from agent.context.budget import Budget, fit
-from agent.context.message import Context, text_message, user_message
-from agent.declare.answer import InvalidAnswerError, read_answer
-from agent.declare.errors import OutputSchemaError, ToolExecutionError
-from agent.declare.results import Meta
-from agent.declare.sessions import Session
-from agent.declare.spec import AgentSpec
-from agent.errors import ChatloomError
-from agent.language import Language
-from agent.model.exchange import add_usage
+from ..chat.bot import Bot
+from ..chat.nodes.generate import call_model, generate
+from ..chat.nodes.tools import tools
+from ..chat.run import RunContext
+from ..chat.state import ChatState
+from ..context.budget import Budget, fit
+from ..context.message import Context, text_message, user_message
+from ..errors import ChatloomError
+from ..language import Language
+from ..model.exchange import add_usage
+from .answer import InvalidAnswerError, read_answer
+from .errors import OutputSchemaError, ToolExecutionError
+from .results import Meta
+from .sessions import Session
+from .spec import AgentSpec
 
 MOST_REPAIRS = 2
 TODAY: dict[Language, str] = {

@@ -1,5 +1,5 @@
-from agent.declare.results import FinishReason
-from agent.errors import ChatloomError
+from ..errors import ChatloomError
+from .results import FinishReason
 
 
 class FrameworkError(ChatloomError):

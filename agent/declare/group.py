@@ -11,15 +11,15 @@ from langchain_core.language_models import BaseChatModel
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from pydantic import BaseModel
 
-from agent import defaults
-from agent.chat.config import ChatConfig
-from agent.declare.llm import Llm
-from agent.declare.results import Envelope, new_meta
-from agent.declare.runner import Payload, Runner, Tools
-from agent.declare.sessions import Sessions, sweep_pause
-from agent.declare.spec import AgentSpec, CompactConfig, specs_of
-from agent.language import Language
-from agent.model.models import Models
+from .. import defaults
+from ..chat.config import ChatConfig
+from ..language import Language
+from ..model.models import Models
+from .llm import Llm
+from .results import Envelope, new_meta
+from .runner import Payload, Runner, Tools
+from .sessions import Sessions, sweep_pause
+from .spec import AgentSpec, CompactConfig, specs_of
 
 
 class BaseAgentGroup:
@@ -65,7 +65,7 @@ class BaseAgentGroup:
             namespace=type(self).__name__,
             compaction=CompactConfig.model_validate(compact_config or {}),
             max_turns=max_turns,
-            logger=logger or logging.getLogger("agent.declare"),
+            logger=logger or logging.getLogger("chatloom.agent.declare"),
         )
         self._next_sweep = 0.0
         self._use(Llm(model, api_key, model_kwargs or {}, temperature, llm))
@@ -117,7 +117,7 @@ class BaseAgentGroup:
         self._runner = replace(
             runner,
             config=replace(runner.config, default_model=llm.model, temperature=llm.temperature),
-            models=Models({"default": llm.provider()}, sessions=runner.models.sessions),
+            models=Models({"default": llm.provider()}, connections=runner.models.connections),
             parameters=llm.parameters,
         )
         self._llm = llm

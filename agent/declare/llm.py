@@ -6,8 +6,8 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
-from agent.chat.config import ChatConfig
-from agent.model.provider import Provider, Unavailable
+from ..chat.config import ChatConfig
+from ..model.providers.provider import Provider, Unavailable
 
 NO_MODEL = "No model: give the group a base_url in model_kwargs, or an llm, or set LLM_BASE_URL."
 # ChatOpenAI's names for the same settings.

@@ -6,8 +6,8 @@ from typing import Literal, NotRequired
 from pydantic import BaseModel, SerializeAsAny
 from typing_extensions import TypedDict
 
-from agent.errors import ErrorInfo
-from agent.model.exchange import TokenUsage
+from ..errors import ErrorInfo
+from ..model.exchange import TokenUsage
 
 FinishReason = Literal[
     "stop",

@@ -9,26 +9,26 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError
 
-from agent.chat.bot import Bot
-from agent.chat.config import ChatConfig
-from agent.chat.run import RunContext, Tuning
-from agent.context.message import Context
-from agent.declare.call import Call
-from agent.declare.errors import (
+from ..chat.bot import Bot
+from ..chat.config import ChatConfig
+from ..chat.run import RunContext, Tuning
+from ..context.message import Context
+from ..errors import ChatloomError, describe
+from ..model.models import Models
+from ..text import storable
+from ..tools.reader import ToolReader
+from ..tools.tool import ToolLike
+from ..tools.toolbox import Toolbox
+from .call import Call
+from .errors import (
     AgentNotRegisteredError,
     FrameworkError,
     InputSchemaError,
     ToolExecutionError,
 )
-from agent.declare.results import Envelope, FinishReason, Meta, Report, attach, new_meta, report_of
-from agent.declare.sessions import Session, Sessions
-from agent.declare.spec import AgentSpec, CompactConfig
-from agent.errors import ChatloomError, describe
-from agent.model.models import Models
-from agent.text import storable
-from agent.tools.reader import ToolReader
-from agent.tools.tool import ToolLike
-from agent.tools.toolbox import Toolbox
+from .results import Envelope, FinishReason, Meta, Report, attach, new_meta, report_of
+from .sessions import Session, Sessions
+from .spec import AgentSpec, CompactConfig
 
 Payload = BaseModel | Mapping[str, Any] | bytes  # Bytes are JSON.
 Tools = Sequence[ToolLike] | None

@@ -19,9 +19,9 @@ import orjson
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, empty_checkpoint
 
-from agent.chat.checkpoints import Checkpoints, SqliteCheckpoints
-from agent.context.message import Context
-from agent.locks import KeyedLocks
+from ..chat.checkpoints import Checkpoints, SqliteCheckpoints
+from ..context.message import Context
+from ..locks import KeyedLocks
 
 Lock = Callable[[str], AbstractAsyncContextManager[object]]
 

@@ -10,9 +10,9 @@ from typing import Any, Protocol, TypeVar, cast, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, PositiveInt
 
-from agent.declare.results import add_report_attributes
-from agent.model.exchange import JsonObject
-from agent.tools.tool import ToolLike
+from ..model.exchange import JsonObject
+from ..tools.tool import ToolLike
+from .results import add_report_attributes
 
 In = TypeVar("In", bound=BaseModel, contravariant=True)
 Out = TypeVar("Out", bound=BaseModel, covariant=True)

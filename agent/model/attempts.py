@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter
 
-from agent.model.exchange import Attempt
-from agent.model.failures import Failure
+from .exchange import Attempt
+from .providers.failures import Failure
 
 
 @contextmanager

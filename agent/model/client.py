@@ -13,12 +13,12 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from langchain_openai import ChatOpenAI
 from pydantic import Field, model_validator
 
-from agent.events import Emit, LiveEvent, Token, ignore
-from agent.model.caller import ModelCaller
-from agent.model.exchange import Attempt, JsonObject, ModelReply, ModelRequest
-from agent.model.messages import from_langchain, reply_to_langchain, to_langchain
-from agent.model.provider import Provider
-from agent.model.sessions import HttpSessions
+from ..events import Emit, LiveEvent, Token, ignore
+from .connections import Connections
+from .endpoint import Endpoint
+from .exchange import Attempt, JsonObject, ModelReply, ModelRequest
+from .langchain.messages import from_langchain, reply_to_langchain, to_langchain
+from .providers.provider import Provider
 
 
 class ProviderChatModel(ChatOpenAI):
@@ -26,7 +26,7 @@ class ProviderChatModel(ChatOpenAI):
 
     provider: Provider = Field(exclude=True, repr=False)
     provider_name: str = "default"
-    sessions: HttpSessions = Field(default_factory=HttpSessions, exclude=True, repr=False)
+    connections: Connections = Field(default_factory=Connections, exclude=True, repr=False)
 
     if not TYPE_CHECKING:  # ChatOpenAI's own versions of these need the OpenAI SDK's clients.
         _stream = BaseChatModel._stream
@@ -52,14 +52,14 @@ class ProviderChatModel(ChatOpenAI):
         return False
 
     @cached_property
-    def caller(self) -> ModelCaller:
-        return ModelCaller(self.provider_name, self.provider, self.model_name, self.sessions)
+    def endpoint(self) -> Endpoint:
+        return Endpoint(self.provider_name, self.provider, self.model_name, self.connections)
 
     @classmethod
-    def around(cls, caller: ModelCaller) -> Self:
-        """Shares what the caller has learned about its model."""
-        model = cls(provider=caller.provider, model=caller.model)
-        model.__dict__["caller"] = caller
+    def around(cls, endpoint: Endpoint) -> Self:
+        """Shares what the endpoint has learned about its model."""
+        model = cls(provider=endpoint.provider, model=endpoint.model)
+        model.__dict__["endpoint"] = endpoint
         return model
 
     async def complete(
@@ -81,7 +81,7 @@ class ProviderChatModel(ChatOpenAI):
             ),
         )
         try:
-            reply = await self.caller.call(request, emit, attempts)
+            reply = await self.endpoint.call(request, emit, attempts)
         except BaseException as error:
             await run.on_llm_error(error)
             raise
@@ -99,7 +99,7 @@ class ProviderChatModel(ChatOpenAI):
         **kwargs: Any,
     ) -> ChatResult:
         request = self._request(messages, stop, kwargs)
-        return self._result(await self.caller.call(request, ignore, []))
+        return self._result(await self.endpoint.call(request, ignore, []))
 
     def _generate(
         self,
@@ -120,7 +120,7 @@ class ProviderChatModel(ChatOpenAI):
     ) -> AsyncIterator[ChatGenerationChunk]:
         events: asyncio.Queue[LiveEvent | None] = asyncio.Queue()
         request = self._request(messages, stop, kwargs)
-        call = asyncio.create_task(self.caller.call(request, events.put_nowait, []))
+        call = asyncio.create_task(self.endpoint.call(request, events.put_nowait, []))
         call.add_done_callback(lambda _: events.put_nowait(None))
         try:
             while event := await events.get():

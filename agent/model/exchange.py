@@ -10,7 +10,7 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from agent.errors import ErrorCode
+from ..errors import ErrorCode
 
 JsonObject = dict[str, Any]
 

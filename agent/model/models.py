@@ -7,18 +7,18 @@ from langchain_core.callbacks import AsyncCallbackManager, BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables.config import var_child_runnable_config
 
-from agent.errors import ChatloomError
-from agent.events import Emit, ignore
-from agent.model.caller import ModelCaller
-from agent.model.exchange import Attempt, ModelChoice, ModelReply, ModelRequest
-from agent.model.failures import CallFailed
-from agent.model.foreign import ForeignModel
-from agent.model.provider import Provider, Unavailable
-from agent.model.sessions import HttpSessions
+from ..errors import ChatloomError
+from ..events import Emit, ignore
+from .connections import Connections
+from .endpoint import Endpoint
+from .exchange import Attempt, ModelChoice, ModelReply, ModelRequest
+from .langchain.foreign import ForeignModel
+from .providers.failures import CallFailed
+from .providers.provider import Provider, Unavailable
 
 logger = logging.getLogger(__name__)
 
-MAX_CALLERS = 128  # Requests may name any model, so what is kept for each needs a bound.
+MAX_ENDPOINTS = 128  # Requests may name any model, so what is kept for each needs a bound.
 
 
 class Models:
@@ -26,12 +26,12 @@ class Models:
         self,
         providers: Mapping[str, Provider | BaseChatModel | Unavailable],
         callbacks: Sequence[BaseCallbackHandler] = (),
-        sessions: HttpSessions | None = None,
+        connections: Connections | None = None,
     ) -> None:
         self.providers = providers
-        self.sessions = sessions or HttpSessions()
+        self.connections = connections or Connections()
         self._callbacks = list(callbacks)
-        self._callers: dict[tuple[str, str], ModelCaller] = {}
+        self._endpoints: dict[tuple[str, str], Endpoint] = {}
 
     def check(self, choice: ModelChoice) -> None:
         """Raise `invalid_request` unless the choice names a provider and a model."""
@@ -72,7 +72,7 @@ class Models:
         raise errors[0]
 
     async def aclose(self) -> None:
-        await self.sessions.aclose()
+        await self.connections.aclose()
 
     async def _complete(
         self, choice: ModelChoice, request: ModelRequest, emit: Emit, attempts: list[Attempt]
@@ -84,26 +84,26 @@ class Models:
         if not isinstance(provider, Provider):
             model = ForeignModel(choice.provider, provider, self._callbacks)
             return await model.complete(request, emit, attempts)
-        caller = self._caller(choice.provider, provider, _model_name(choice, provider))
+        endpoint = self._endpoint(choice.provider, provider, _model_name(choice, provider))
         config = var_child_runnable_config.get() or {}
         watchers = AsyncCallbackManager.configure(config.get("callbacks"), self._callbacks)
         if not watchers.handlers:
-            return await caller.call(request, emit, attempts)
+            return await endpoint.call(request, emit, attempts)
         # Only now: the OpenAI SDK behind `ChatOpenAI` takes 14 MB, and a second to import.
-        from agent.model.client import ProviderChatModel
+        from .client import ProviderChatModel
 
         watchers.add_tags(config.get("tags", []))
         watchers.add_metadata({**config.get("metadata", {}), **request.metadata})
-        return await ProviderChatModel.around(caller).complete(request, emit, attempts, watchers)
+        return await ProviderChatModel.around(endpoint).complete(request, emit, attempts, watchers)
 
-    def _caller(self, name: str, provider: Provider, model: str) -> ModelCaller:
-        caller = self._callers.pop((name, model), None)
-        if caller is None or caller.provider is not provider:
-            caller = ModelCaller(name, provider, model, self.sessions)
-        self._callers[name, model] = caller  # Last, as the most recently used.
-        if len(self._callers) > MAX_CALLERS:
-            del self._callers[next(iter(self._callers))]
-        return caller
+    def _endpoint(self, name: str, provider: Provider, model: str) -> Endpoint:
+        endpoint = self._endpoints.pop((name, model), None)
+        if endpoint is None or endpoint.provider is not provider:
+            endpoint = Endpoint(name, provider, model, self.connections)
+        self._endpoints[name, model] = endpoint  # Last, as the most recently used.
+        if len(self._endpoints) > MAX_ENDPOINTS:
+            del self._endpoints[next(iter(self._endpoints))]
+        return endpoint
 
 
 def _model_name(choice: ModelChoice, provider: Provider) -> str:

@@ -8,9 +8,9 @@ from typing import Annotated, Any, get_args, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 
-from agent.errors import describe
-from agent.threads import in_own_thread
-from agent.tools.tool import InvalidArgumentsError, Tool, ToolContext
+from ..errors import describe
+from ..threads import in_own_thread
+from .tool import InvalidArgumentsError, Tool, ToolContext
 
 
 def function_tool(

@@ -9,20 +9,20 @@ import orjson
 from pydantic import Field, JsonValue
 from yarl import URL
 
-from agent.model.failures import Failure, refusal
-from agent.model.provider import Provider
-from agent.model.sessions import HttpSessions
-from agent.tools.function import function_tool
-from agent.tools.tool import Image, Tool
+from ..model.connections import Connections
+from ..model.providers.failures import Failure, refusal
+from ..model.providers.provider import Provider
+from .function import function_tool
+from .tool import Image, Tool
 
 LARGEST_ANSWER = 32 << 20  # A 20 MB picture in base64.
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImageGenerator:
+class PictureGenerator:
     provider_name: str
     provider: Provider
-    sessions: HttpSessions
+    connections: Connections
     parameters: Mapping[str, JsonValue]  # `model`, `size` and the like.
     timeout: float
 
@@ -58,7 +58,7 @@ class ImageGenerator:
     async def _request(
         self, method: str, url: str, headers: dict[str, str], body: object = None
     ) -> bytes:
-        session = await self.sessions.get()
+        session = await self.connections.get()
         request = session.request(method, url, headers=headers, json=body, allow_redirects=False)
         async with request as response:
             data = bytearray()

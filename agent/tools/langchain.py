@@ -9,10 +9,10 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, ValidationError
 
-from agent.errors import describe
-from agent.model.exchange import JsonObject
-from agent.threads import in_own_thread
-from agent.tools.tool import Image, InvalidArgumentsError, Tool, ToolContext
+from ..errors import describe
+from ..model.exchange import JsonObject
+from ..threads import in_own_thread
+from .tool import Image, InvalidArgumentsError, Tool, ToolContext
 
 
 def langchain_tool(tool: BaseTool) -> Tool:

@@ -18,10 +18,10 @@ from mcp import ClientSession, McpError
 from mcp.types import METHOD_NOT_FOUND
 from referencing import Registry
 
-from agent.model.exchange import JsonObject
-from agent.model.text import redact
-from agent.tools.langchain import invoke, json_object
-from agent.tools.tool import InvalidArgumentsError, Tool, ToolContext
+from ..model.exchange import JsonObject
+from ..model.reply.text import redact
+from .langchain import invoke, json_object
+from .tool import InvalidArgumentsError, Tool, ToolContext
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, cast
 
-from agent.tools.function import function_tool
-from agent.tools.tool import Tool, ToolDef, ToolLike
+from .function import function_tool
+from .tool import Tool, ToolDef, ToolLike
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
@@ -26,7 +26,7 @@ class ToolReader:
                 raise TypeError("A tool's dict holds `name`, a function `func` and `description`")
             return self._function(tool["func"], tool.get("name"), tool.get("description"))
         if hasattr(tool, "tool_call_schema"):
-            from agent.tools.langchain import langchain_tool
+            from .langchain import langchain_tool
 
             return langchain_tool(cast("BaseTool", tool))
         if not callable(tool):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NotRequired, Union
 from pydantic import JsonValue
 from typing_extensions import TypedDict
 
-from agent.model.exchange import JsonObject
+from ..model.exchange import JsonObject
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool

@@ -11,13 +11,13 @@ import orjson
 from pydantic import JsonValue
 from pydantic_core import to_json
 
-from agent.context.message import count_tokens
-from agent.images import Picture, PictureReader
-from agent.model.exchange import FunctionCall
-from agent.model.text import redact
-from agent.text import storable
-from agent.tools.reader import ToolReader
-from agent.tools.tool import Image, InvalidArgumentsError, Tool, ToolContext, ToolLike
+from ..attachments import Picture, PictureReader
+from ..context.message import count_tokens
+from ..model.exchange import FunctionCall
+from ..model.reply.text import redact
+from ..text import storable
+from .reader import ToolReader
+from .tool import Image, InvalidArgumentsError, Tool, ToolContext, ToolLike
 
 logger = logging.getLogger(__name__)
 

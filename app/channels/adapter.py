@@ -3,7 +3,7 @@ import hmac
 from fastapi import APIRouter
 from pydantic import SecretStr
 
-from app.channels.channel import Channel
+from .channel import Channel
 
 
 class Adapter:

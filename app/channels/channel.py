@@ -7,18 +7,18 @@ from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
-from agent.errors import ChatloomError
-from app.channels.inbox import Inbox, Stored
-from app.channels.incoming import Incoming
-from app.channels.lanes import Burst, Lane, LoopGuard
-from app.channels.notices import Notice, notice_for
-from app.channels.outbox import Outbox
-from app.channels.tasks import Tasks
-from app.channels.waking import WakeWords
-from app.composition import Services
-from app.settings.channels import ChannelSettings
-from services.access import SERVICE
-from services.runs.run import Run
+from ...agent.errors import ChatloomError
+from ...services.accounts.access import SERVICE
+from ...services.runs.run import Run
+from ..server.wiring import Services
+from ..settings.channels import ChannelSettings
+from .inbox import Inbox, Stored
+from .incoming import Incoming
+from .lanes import Burst, Lane, LoopGuard
+from .sender import Sender
+from .tasks import Tasks
+from .text.notices import Notice, notice_for
+from .text.waking import WakeWords
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Channel:
         self._settings = settings
         self._services = services
         self._inbox = Inbox(name, services)
-        self._outbox = Outbox(name, services, settings.profile)
+        self._sender = Sender(name, services, settings.profile)
         self._wake_words = WakeWords(settings.wake_words)
         self._guard = LoopGuard(settings.loop_answers, settings.loop_gap.total_seconds())
         self._lanes = WeakValueDictionary[str, Lane]()
@@ -158,7 +158,7 @@ class Channel:
 
     async def _tell(self, lane: Lane, message: Incoming, notice: Notice) -> None:
         with self._guard.answering(message):
-            await self._outbox.tell(lane, message, notice)
+            await self._sender.tell(lane, message, notice)
 
     def _begin_burst(self, lane: Lane, stored: Stored) -> Burst:
         burst = Burst(stored, self._settings.burst_gap.total_seconds())
@@ -181,11 +181,11 @@ class Channel:
                 burst.has_started.set()
             if isinstance(outcome, Run):
                 try:
-                    await self._outbox.deliver(lane, lane.runs[outcome].incoming, outcome)
+                    await self._sender.deliver(lane, lane.runs[outcome].incoming, outcome)
                 finally:
                     del lane.runs[outcome]
             elif outcome:
-                await self._outbox.tell(lane, burst.messages[-1].incoming, outcome)
+                await self._sender.tell(lane, burst.messages[-1].incoming, outcome)
 
     async def _start(self, lane: Lane, burst: Burst) -> Run | Notice | None:
         """Answer the last message that has not been deleted meanwhile."""

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from fastapi import APIRouter
 
-from agent.errors import SetupError, missing_extra
-from app.channels.adapter import Adapter
-from app.channels.channel import Channel
-from app.composition import Services
-from app.settings.channels import ChannelSettings
-from app.settings.schema import Settings
+from ...agent.errors import SetupError, missing_extra
+from ..server.wiring import Services
+from ..settings.channels import ChannelSettings
+from ..settings.schema import Settings
+from .adapter import Adapter
+from .channel import Channel
 
 START_RUNS_SECONDS = 1
 LAST_WORDS_SECONDS = 0.5  # To tell those whose runs the end of the drain interrupts.
@@ -53,17 +53,17 @@ def adapters(services: Services) -> Iterator[Adapter]:
         return Channel(name, settings, services)
 
     if wechat := services.settings.channels.wechat:
-        from app.channels.wechat import WeChat
+        from .wechat.adapter import WeChat
 
         yield WeChat(channel("wechat", wechat), wechat)
     if onebot := services.settings.channels.onebot:
-        from app.channels.onebot import OneBot
+        from .onebot.adapter import OneBot
 
         yield OneBot(channel("onebot", onebot), onebot)
     if telegram := services.settings.channels.telegram:
         shared = channel("telegram", telegram)
         try:
-            from app.channels.telegram import Telegram
+            from .telegram.adapter import Telegram
         except ModuleNotFoundError:
             raise missing_extra("channels.telegram", "telegram") from None
         yield Telegram(shared, telegram, services)

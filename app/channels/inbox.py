@@ -9,18 +9,18 @@ from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
-from agent.context.speakers import quoting
-from agent.errors import ChatloomError, describe
-from agent.text import json_line, storable
-from app.channels.incoming import FetchPicture, Incoming, PlatformError, Quote
-from app.composition import Services
-from services import log
-from services.access import SERVICE
-from services.chat_request import ChatRequest
-from services.fields import MAX_ID, MAX_IMAGES
-from services.history_requests import ConversationPatch, PrivatePost, RecallQuery, RoomPost
-from services.message_service import Posted
-from services.views import MessageView
+from ...agent.context.speakers import quoting
+from ...agent.errors import ChatloomError, describe
+from ...agent.text import json_line, storable
+from ...services.accounts.access import SERVICE
+from ...services.conversations import log
+from ...services.conversations.views import MessageView
+from ...services.message_service import Posted
+from ...services.requests.chat import ChatRequest
+from ...services.requests.fields import MAX_ID, MAX_PICTURES
+from ...services.requests.history import ConversationPatch, PrivatePost, RecallQuery, RoomPost
+from ..server.wiring import Services
+from .incoming import FetchPicture, Incoming, PlatformError, Quote
 
 logger = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ class Inbox:
         wanted = [*message.pictures, *(quote.pictures if quote else ())]
         if not (text or wanted or quote):
             return None
-        pictures = await self._fetch(wanted[:MAX_IMAGES])
+        pictures = await self._fetch(wanted[:MAX_PICTURES])
         try:
             posted = await self._post(message, content(text, quote, wanted, pictures), pictures)
         except ChatloomError as error:
@@ -166,7 +166,7 @@ class Inbox:
 
     async def recall(self, conversation_id: str, user_id: str, id: str) -> None:
         query = RecallQuery(conversation_id=conversation_id, user_id=user_id, client_message_id=id)
-        await self._services.forgetting.recall(SERVICE, query)
+        await self._services.deletion.recall(SERVICE, query)
 
     async def move(self, old_id: str, new_id: str) -> None:
         """Safe to repeat. The note is what keeps the room listed under its old id."""

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from app.channels.splitting import Limit, Styled
-from services.links import ImageLink
+from ...services.accounts.links import PictureLink
+from .text.splitting import Limit, Styled
 
 MAX_PICTURE_BYTES = 20 << 20
 
@@ -37,7 +37,7 @@ class Chat(ABC):
     async def send_text(self, text: Styled) -> None: ...
 
     @abstractmethod
-    async def send_picture(self, link: ImageLink, data: bytes) -> None: ...
+    async def send_picture(self, link: PictureLink, data: bytes) -> None: ...
 
     @abstractmethod
     async def fetch_quote(self) -> Quote | None:

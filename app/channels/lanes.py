@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 
-from app.channels.inbox import Stored
-from app.channels.incoming import Incoming
-from services.runs.run import Run
+from ...services.runs.run import Run
+from .inbox import Stored
+from .incoming import Incoming
 
 LONGEST_BURST = 5  # In gaps, so that somebody who never pauses is answered all the same.
 KEPT_OF_A_BURST = 20  # Only the last is answered. The others stand in if it is recalled.

@@ -3,8 +3,8 @@ import logging
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from agent.errors import ChatloomError
-from app.channels.incoming import PlatformError
+from ...agent.errors import ChatloomError
+from .incoming import PlatformError
 
 logger = logging.getLogger(__name__)
 

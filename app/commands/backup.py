@@ -3,16 +3,16 @@
 import sys
 from pathlib import Path
 
-from app.settings.schema import Settings
-from services.backup import EXPORT_FILE, Backup
-from services.opening_log import open_images, open_log
+from ...services.storage.database import open_log, open_pictures
+from ...services.transfer.backup import EXPORT_FILE, Backup
+from ..settings.schema import Settings
 
 
 def back_up(settings: Settings, destination: Path) -> None:
     with open_log(settings.data_dir, settings.postgres_url, read_only=True) as database:
         lost = Backup(
             database=database,
-            images=open_images(settings.data_dir, settings.images_url),
+            store=open_pictures(settings.data_dir, settings.images_url),
             is_postgres=settings.database_url is not None,
             data_dir=settings.data_dir,
             clock=settings.clock,

@@ -11,9 +11,9 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
-from agent.errors import SetupError
-from app.settings.schema import Settings
-from services.opening_log import is_in_use
+from ...agent.errors import SetupError
+from ...services.storage.database import is_in_use
+from ..settings.schema import Settings
 
 # A model's text must not move the cursor or retitle the window.
 CONTROL_CHARACTERS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f]")
@@ -51,7 +51,7 @@ def chat(settings: Settings, fields: dict[str, str | None], url: str | None) -> 
 def server_url(settings: Settings, url: str | None) -> AbstractContextManager[str]:
     if url := url or running_server(settings):
         return nullcontext(url if "://" in url else f"http://{url}")
-    from app.commands.own_server import own_server  # It takes seconds to import.
+    from .own_server import own_server  # It takes seconds to import.
 
     return own_server(settings)
 

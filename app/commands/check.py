@@ -10,20 +10,20 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from agent.errors import ChatloomError, SetupError
-from agent.images import Picture
-from agent.model.exchange import ModelChoice, ModelRequest
-from agent.model.models import Models
-from agent.model.provider import Provider, Unavailable
-from app.agents import agents_config
-from app.channels.channels import Channels
-from app.composition import open_services
-from app.settings.loading import load_settings
-from app.settings.schema import Settings
-from app.startup import require_servable, start_embedded_model, storage_of
-from db import users
-from services.opening import open_storage
-from services.opening_log import NoDataError, open_images
+from ...agent.attachments import Picture
+from ...agent.errors import ChatloomError, SetupError
+from ...agent.model.exchange import ModelChoice, ModelRequest
+from ...agent.model.models import Models
+from ...agent.model.providers.provider import Provider, Unavailable
+from ...db import users
+from ...services.storage.database import NoDataError, open_pictures
+from ...services.storage.opening import open_storage
+from ..channels.channels import Channels
+from ..server.agents import agents_config
+from ..server.startup import require_servable, start_embedded_model, storage_of
+from ..server.wiring import open_services
+from ..settings.loading import load_settings
+from ..settings.schema import Settings
 
 PROMPT = "Say OK."
 CALL_SECONDS = 30
@@ -96,7 +96,7 @@ def try_pictures(settings: Settings) -> str:
     if settings.images_url is None:
         require_writable(folder := settings.data_dir / "images")
         return str(folder)
-    store = open_images(settings.data_dir, settings.images_url)
+    store = open_pictures(settings.data_dir, settings.images_url)
     probe = Picture.of(secrets.token_bytes(), "png")
     store.put(probe)
     try:

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 
-from app.server import Server, run_server
-from app.settings.channels import ChannelsSettings
-from app.settings.schema import Settings
-from app.startup import open_resources
+from ..server.serving import Server, run_server
+from ..server.startup import open_resources
+from ..settings.channels import ChannelsSettings
+from ..settings.schema import Settings
 
 
 @contextmanager

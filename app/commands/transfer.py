@@ -6,23 +6,23 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 
-from agent.errors import ChatloomError, SetupError
-from app.settings.schema import Settings
-from db.engine import DatabaseError
-from services.exporting import begin_export
-from services.importing.importer import Totals, import_file
-from services.opening_log import open_images, open_log
-from services.whole_files import appearing_whole, write_private
+from ...agent.errors import ChatloomError, SetupError
+from ...db.engine import DatabaseError
+from ...services.storage.database import open_log, open_pictures
+from ...services.transfer.exporter import begin_export
+from ...services.transfer.importer import Totals, import_file
+from ...services.transfer.whole_files import appearing_whole, write_private
+from ..settings.schema import Settings
 
 STANDARD_STREAM = Path("-")
 REPORT_SECONDS = 2
 
 
 def export_to(settings: Settings, file: Path, user_id: str | None) -> None:
-    images = open_images(settings.data_dir, settings.images_url)
+    pictures = open_pictures(settings.data_dir, settings.images_url)
     with open_log(settings.data_dir, settings.postgres_url, read_only=True) as database:
         try:
-            export = begin_export(database, images, settings.clock, user_id)
+            export = begin_export(database, pictures, settings.clock, user_id)
             if file == STANDARD_STREAM:
                 sys.stdout.buffer.writelines(export.chunks())
                 sys.stdout.buffer.flush()
@@ -39,7 +39,10 @@ def export_to(settings: Settings, file: Path, user_id: str | None) -> None:
 
 
 def import_from(settings: Settings, file: Path) -> None:
-    images, is_piped = open_images(settings.data_dir, settings.images_url), file == STANDARD_STREAM
+    pictures, is_piped = (
+        open_pictures(settings.data_dir, settings.images_url),
+        file == STANDARD_STREAM,
+    )
     totals, reported_at = Totals(), time.monotonic()
     # A batch is many small objects with no cycles, which the collector would walk again and again.
     gc.freeze()
@@ -50,7 +53,7 @@ def import_from(settings: Settings, file: Path) -> None:
             open_log(settings.data_dir, settings.postgres_url) as database,
         ):
             size = 0 if is_piped else file.stat().st_size
-            for totals in import_file(database, images, settings.clock, source):
+            for totals in import_file(database, pictures, settings.clock, source):
                 if time.monotonic() > reported_at + REPORT_SECONDS:
                     reported_at = time.monotonic()
                     share = f" ({totals.size / size:.0%})" if size else ""

@@ -7,7 +7,7 @@ from io import BytesIO
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
-from agent.errors import ChatloomError
+from ...agent.errors import ChatloomError
 
 MAX_BODY = 32 << 20  # A 20 MB picture in base64, and its message.
 MAX_DEPTH = 32

@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.types import Scope
 from typing_extensions import TypedDict
 
-from agent.errors import ChatloomError, ErrorCode, ErrorInfo, describe
-from agent.text import storable
+from ...agent.errors import ChatloomError, ErrorCode, ErrorInfo, describe
+from ...agent.text import storable
 
 STATUS: dict[ErrorCode, int] = {
     "invalid_request": 422,

@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers, QueryParams
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from agent.errors import ChatloomError
-from app.composition import Services
-from app.http.errors import error_response, route_path
-from services.access import SERVICE, Caller
+from ...agent.errors import ChatloomError
+from ...services.accounts.access import SERVICE, Caller
+from ..server.wiring import Services
+from .errors import error_response, route_path
 
 # These hold no data, or check a secret of their own.
 OPEN_PATHS = {"/", "/health", "/docs", "/openapi.json"}

@@ -7,10 +7,10 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
-from app.composition import Services
-from app.http.body import JsonRequest
-from app.http.errors import DOCUMENTED
-from services.access import Caller
+from ...services.accounts.access import Caller
+from ..server.wiring import Services
+from .body import JsonRequest
+from .errors import DOCUMENTED
 
 
 class JsonRoute(APIRoute):

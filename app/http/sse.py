@@ -10,10 +10,10 @@ from typing import Any
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from agent.events import Token
-from agent.text import json_line
-from services.runs.events import End
-from services.runs.run import Batch
+from ...agent.events import Token
+from ...agent.text import json_line
+from ...services.runs.events import End
+from ...services.runs.run import Batch
 
 logger = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
-from agent.errors import ChatloomError
-from agent.text import json_line
-from services.chat_request import ChatRequest
-from services.profiles import Profiles
-from services.runs.result import outcome_of
-from services.runs.run import Run
+from ...agent.errors import ChatloomError
+from ...agent.text import json_line
+from ...services.profiles import Profiles
+from ...services.requests.chat import ChatRequest
+from ...services.runs.result import outcome_of
+from ...services.runs.run import Run
 
 DONE = b"data: [DONE]\n\n"
 

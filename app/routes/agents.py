@@ -3,10 +3,10 @@ from typing import Any
 from fastapi import Response
 from pydantic_core import to_json
 
-from agent.declare.results import Envelope
-from app.http.errors import ErrorBody, status_of
-from app.http.routing import Calling, Serving, new_router
-from services.agent_service import AgentRequest, AgentView
+from ...agent.declare.results import Envelope
+from ...services.agent_service import AgentRequest, AgentView
+from ..http.errors import ErrorBody, status_of
+from ..http.routing import Calling, Serving, new_router
 
 router = new_router("Agents")
 

@@ -1,10 +1,10 @@
 from fastapi import Response
 
-from app.http.errors import status_of
-from app.http.routing import Calling, Serving, new_router
-from app.http.sse import STREAM_DOCS, EventStream
-from services.chat_request import ChatRequest
-from services.runs.result import RunResult
+from ...services.requests.chat import ChatRequest
+from ...services.runs.result import RunResult
+from ..http.errors import status_of
+from ..http.routing import Calling, Serving, new_router
+from ..http.sse import STREAM_DOCS, EventStream
 
 router = new_router("Chat")
 

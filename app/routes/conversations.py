@@ -2,10 +2,10 @@ from typing import Annotated
 
 from fastapi import Query
 
-from app.http.routing import Calling, Serving, new_router
-from services.history_requests import ConversationPatch, ConversationsQuery, PageQuery
-from services.runs.result import RunResult
-from services.views import ConversationDetail, ConversationView, MessageView, Page
+from ...services.conversations.views import ConversationDetail, ConversationView, MessageView, Page
+from ...services.requests.history import ConversationPatch, ConversationsQuery, PageQuery
+from ...services.runs.result import RunResult
+from ..http.routing import Calling, Serving, new_router
 
 router = new_router("Conversations")
 
@@ -55,4 +55,4 @@ async def change_conversation(
 
 @router.delete("/conversations/{id:path}", status_code=204)
 async def delete_conversation(id: str, caller: Calling, services: Serving) -> None:
-    await services.forgetting.delete_conversation(caller, id)
+    await services.deletion.delete_conversation(caller, id)

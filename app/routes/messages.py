@@ -2,8 +2,8 @@ from typing import Annotated
 
 from fastapi import Query
 
-from app.http.routing import Calling, Serving, new_router
-from services.history_requests import (
+from ...services.conversations.views import HistoryRow, MessageView, Page
+from ...services.requests.history import (
     PrivatePost,
     PrivateQuery,
     RecallQuery,
@@ -11,7 +11,7 @@ from services.history_requests import (
     RoomQuery,
     SearchQuery,
 )
-from services.views import HistoryRow, MessageView, Page
+from ..http.routing import Calling, Serving, new_router
 
 router = new_router("Messages")
 
@@ -57,10 +57,10 @@ async def recall_message(
     query: Annotated[RecallQuery, Query()], caller: Calling, services: Serving
 ) -> None:
     """Delete a message by its platform's id."""
-    await services.forgetting.recall(caller, query)
+    await services.deletion.recall(caller, query)
 
 
 @router.delete("/messages/{id}", status_code=204)
 async def delete_message(id: str, caller: Calling, services: Serving) -> None:
     """Delete a message, its reply, and everything made from them."""
-    await services.forgetting.delete_message(caller, id)
+    await services.deletion.delete_message(caller, id)

@@ -4,10 +4,10 @@ from fastapi import Query, Request
 from fastapi.responses import PlainTextResponse
 from typing_extensions import TypedDict
 
-from app.http.routing import Calling, Serving, new_router
-from services.history_requests import UsageQuery
-from services.usage_service import UsageRow
-from services.views import Page
+from ...services.accounts.usage_service import UsageRow
+from ...services.conversations.views import Page
+from ...services.requests.history import UsageQuery
+from ..http.routing import Calling, Serving, new_router
 
 router = new_router("Operations")
 

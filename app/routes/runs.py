@@ -2,11 +2,11 @@ from typing import Annotated
 
 from fastapi import Header, Response
 
-from app.http.routing import Calling, Serving, new_router
-from app.http.sse import STREAM_DOCS, EventStream
-from services.runs.events import LAST, position_of
-from services.runs.result import RunResult
-from services.runs.trace import Trace
+from ...services.runs.events import LAST, position_of
+from ...services.runs.result import RunResult
+from ...services.runs.trace import Trace
+from ..http.routing import Calling, Serving, new_router
+from ..http.sse import STREAM_DOCS, EventStream
 
 router = new_router("Runs")
 

@@ -1,9 +1,9 @@
 from fastapi.responses import StreamingResponse
 
-from app.http.routing import Calling, Serving, new_router
-from services.history_requests import UserPost
-from services.token_service import IssuedToken, TokenRequest
-from services.views import UserView
+from ...services.accounts.token_service import IssuedToken, TokenRequest
+from ...services.conversations.views import UserView
+from ...services.requests.history import UserPost
+from ..http.routing import Calling, Serving, new_router
 
 router = new_router("Users")
 
@@ -35,7 +35,7 @@ async def export_user(id: str, caller: Calling, services: Serving) -> StreamingR
 @router.delete("/users/{id:path}", status_code=204)
 async def delete_user(id: str, caller: Calling, services: Serving) -> None:
     """Delete a user, all that they said and the replies to it, and void their tokens."""
-    await services.forgetting.delete_user(caller, id)
+    await services.deletion.delete_user(caller, id)
 
 
 @router.post("/tokens")

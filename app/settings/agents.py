@@ -3,11 +3,11 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, PositiveInt
 
-from agent import defaults
-from agent.declare.spec import CompactConfig
-from app.settings.fields import Duration, Entries, Name, Section, tidy
-from app.settings.profile import Fallback
-from services.fields import Temperature
+from ...agent import defaults
+from ...agent.declare.spec import CompactConfig
+from ...services.requests.fields import Temperature
+from .fields import Duration, Entries, Name, Section, tidy
+from .profile import Fallback
 
 
 class AgentsSettings(Section):

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from app.settings.fields import (
+from .fields import (
     Duration,
     Name,
     Section,

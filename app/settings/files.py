@@ -9,8 +9,8 @@ from typing import Any
 
 from dotenv.parser import parse_stream
 
-from agent.errors import SetupError
-from app.settings.fields import tidy
+from ...agent.errors import SetupError
+from .fields import tidy
 
 # tomllib says only "Invalid value". By what stands at the place that it names:
 TOML_HINTS = {

@@ -9,10 +9,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from agent.errors import SetupError
-from app.settings.fields import UNEXPANDED, by_name, tidy
-from app.settings.files import read_config, read_dotenv
-from app.settings.schema import Settings
+from ...agent.errors import SetupError
+from .fields import UNEXPANDED, by_name, tidy
+from .files import read_config, read_dotenv
+from .schema import Settings
 
 PREFIX = "CHATLOOM_"
 # What it sets in every pod, once there is a Service named chatloom.

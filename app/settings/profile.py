@@ -4,9 +4,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, JsonValue, PositiveInt, field_validator, model_validator
 
-from agent import defaults
-from app.settings.fields import Duration, Entries, Name, Section, from_environment
-from services.fields import Maybe, Temperature
+from ...agent import defaults
+from ...services.requests.fields import Maybe, Temperature
+from .fields import Duration, Entries, Name, Section, from_environment
 
 VARIABLE = re.compile(r"\$\{([^}]+)\}")
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from agent.model.provider import Provider
-from app.settings.fields import as_duration, as_setting, from_environment, require_literal, tidy
+from ...agent.model.providers.provider import Provider
+from .fields import as_duration, as_setting, from_environment, require_literal, tidy
 
 CHOICES = ("structured_output", "max_tokens_field")
 SECONDS = ("timeout", "stall_timeout")

@@ -18,15 +18,15 @@ from pydantic import (
     field_validator,
 )
 
-from agent import defaults
-from agent.language import Language
-from app.settings.agents import AgentsSettings
-from app.settings.channels import ChannelsSettings
-from app.settings.fields import Duration, Section, as_list, by_name, require_literal, tidy
-from app.settings.profile import ProfileSettings
-from app.settings.provider import ProviderSettings
-from services.quotas import Limits
-from services.times import Clock
+from ...agent import defaults
+from ...agent.language import Language
+from ...services.accounts.quotas import Limits
+from ...services.requests.times import Clock
+from .agents import AgentsSettings
+from .channels import ChannelsSettings
+from .fields import Duration, Section, as_list, by_name, require_literal, tidy
+from .profile import ProfileSettings
+from .provider import ProviderSettings
 
 ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/\s?#]+")
 DEFAULT_PORTS = re.compile(r"(?<=^http://)(.*):80$|(?<=^https://)(.*):443$")

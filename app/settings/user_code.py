@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from agent.errors import SetupError
+from ...agent.errors import SetupError
 
 
 def load(reference: str, folder: Path, setting: str) -> Any:

@@ -5,7 +5,7 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 from starlette.staticfiles import StaticFiles
 
-from services.access import not_found
+from ...services.accounts.access import not_found
 
 FILES = StaticFiles(directory=Path(__file__).with_name("static"))
 

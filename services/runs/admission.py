@@ -2,24 +2,24 @@
 
 from dataclasses import dataclass, field, replace
 
-from agent.chat.run import Tuning
-from agent.errors import ChatloomError
-from db import conversations, messages, purges, runs, tombstones, users
-from db.conversations import ROOM_PREFIX, ConversationRow
-from db.engine import Connection
-from db.keys import now
-from db.messages import MessageRow
-from db.runs import UnfinishedRun
-from db.users import UserRow
-from services import log
-from services.access import Caller, not_found
-from services.chat_request import ChatRequest
-from services.pictures import Attachments, require_readable
-from services.profiles import Profile
-from services.quotas import Limits, Quotas
-from services.runs.editing import drop_from, replaced_message
-from services.runs.registry import InTheWayError, Runs
-from services.runs.result import outcome_of
+from ...agent.chat.run import Tuning
+from ...agent.errors import ChatloomError
+from ...db import conversations, messages, purges, runs, tombstones, users
+from ...db.conversations import ROOM_PREFIX, ConversationRow
+from ...db.engine import Connection
+from ...db.keys import now
+from ...db.messages import MessageRow
+from ...db.runs import UnfinishedRun
+from ...db.users import UserRow
+from ..accounts.access import Caller, not_found
+from ..accounts.quotas import Limits, Quotas
+from ..conversations import log
+from ..profiles import Profile
+from ..requests.chat import ChatRequest
+from ..storage.pictures import Attachments, require_readable
+from .editing import drop_from, replaced_message
+from .registry import InTheWayError, Runs
+from .result import outcome_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,18 +5,18 @@ from collections.abc import Coroutine
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from agent.chat.run import RunContext
-from agent.chat.state import ChatState
-from agent.context.message import Message, count_tokens, tool_message
-from agent.errors import ChatloomError
-from db import conversations, messages, purges, runs, usage
-from db.conversations import ConversationRow, fresh_from
-from db.engine import Connection
-from db.messages import QUOTES_CONTEXT, MessageRow, Status
-from services.profiles import Profile
-from services.runs.recovery import INTERRUPTED, drop_checkpoint, interrupted
-from services.runs.result import Outcome
-from services.runs.run import Run
+from ...agent.chat.run import RunContext
+from ...agent.chat.state import ChatState
+from ...agent.context.message import Message, count_tokens, tool_message
+from ...agent.errors import ChatloomError
+from ...db import conversations, messages, purges, runs, usage
+from ...db.conversations import ConversationRow, fresh_from
+from ...db.engine import Connection
+from ...db.messages import QUOTES_CONTEXT, MessageRow, Status
+from ..profiles import Profile
+from .recovery import INTERRUPTED, drop_checkpoint, interrupted
+from .result import Outcome
+from .run import Run
 
 logger = logging.getLogger(__name__)
 

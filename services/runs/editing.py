@@ -1,13 +1,13 @@
 """`replace_message_id`: a message gives way to a new one, with all that came after it."""
 
-from agent.errors import ChatloomError
-from db import messages, tombstones
-from db.conversations import ConversationRow
-from db.engine import Connection
-from db.messages import END_OF_LOG, MessageRow
-from services import log
-from services.access import not_found
-from services.chat_request import ChatRequest
+from ...agent.errors import ChatloomError
+from ...db import messages, tombstones
+from ...db.conversations import ConversationRow
+from ...db.engine import Connection
+from ...db.messages import END_OF_LOG, MessageRow
+from ..accounts.access import not_found
+from ..conversations import log
+from ..requests.chat import ChatRequest
 
 
 def replaced_message(
@@ -30,5 +30,5 @@ def drop_from(
 ) -> ConversationRow:
     dropped = list(messages.between(connection, conversation.key, first.seq - 1, limit=END_OF_LOG))
     tombstones.add(connection, dropped)
-    log.erase(connection, conversation, dropped)
+    log.delete(connection, conversation, dropped)
     return log.reread(connection, conversation)

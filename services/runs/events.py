@@ -9,10 +9,10 @@ import sys
 from dataclasses import dataclass
 from typing import ClassVar
 
-from agent.errors import ChatloomError
-from agent.events import LiveEvent
-from agent.model.exchange import JsonObject
-from services.runs.result import Outcome, RunResult
+from ...agent.errors import ChatloomError
+from ...agent.events import LiveEvent
+from ...agent.model.exchange import JsonObject
+from .result import Outcome, RunResult
 
 
 @dataclass(slots=True)
@@ -38,7 +38,7 @@ class Data:
 
 
 @dataclass(slots=True)
-class ImageMade:
+class PictureMade:
     event: ClassVar[str] = "image"
     key: str
     url: str
@@ -53,7 +53,7 @@ class End:
         return "failed" if self.result["status"] == "failed" else "done"
 
 
-ClosingEvent = Text | Data | ImageMade | End
+ClosingEvent = Text | Data | PictureMade | End
 Event = Start | LiveEvent | ClosingEvent
 
 Position = tuple[int, int]
@@ -70,7 +70,7 @@ def closing_events(result: RunResult, outcome: Outcome) -> list[ClosingEvent]:
         events.append(Text(outcome["text"]))
     if "data" in outcome:
         events.append(Data(outcome["data"]))
-    events += (ImageMade(**image) for image in result["output_images"])
+    events += (PictureMade(**image) for image in result["output_images"])
     return [*events, End(result)]
 
 

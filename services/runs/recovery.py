@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from agent.errors import ChatloomError
-from db import conversations, messages, purges, runs
-from db.conversations import ConversationRow
-from db.engine import Connection
-from db.messages import MessageRow
-from services.runs.result import Outcome
+from ...agent.errors import ChatloomError
+from ...db import conversations, messages, purges, runs
+from ...db.conversations import ConversationRow
+from ...db.engine import Connection
+from ...db.messages import MessageRow
+from .result import Outcome
 
 INTERRUPTED = ChatloomError("interrupted", "The server stopped during this run", retryable=True)
 

@@ -5,14 +5,14 @@ from collections.abc import AsyncIterator, Coroutine, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any, TypeVar
 
-from agent.errors import ChatloomError
-from db.keys import new_id
-from db.messages import MessageRow
-from db.runs import UnfinishedRun, all_unfinished
-from services.links import Links
-from services.runs.recovery import interrupt
-from services.runs.run import Run
-from services.storage import Storage
+from ...agent.errors import ChatloomError
+from ...db.keys import new_id
+from ...db.messages import MessageRow
+from ...db.runs import UnfinishedRun, all_unfinished
+from ..accounts.links import Links
+from ..storage.storage import Storage
+from .recovery import interrupt
+from .run import Run
 
 T = TypeVar("T")
 

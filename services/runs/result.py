@@ -4,11 +4,11 @@ from typing import cast
 
 from typing_extensions import TypedDict
 
-from agent.context.message import Message
-from agent.errors import ErrorCode, ErrorInfo
-from agent.model.exchange import JsonObject, TokenUsage
-from db.messages import MessageRow, Status
-from services.links import ImageLink, Links
+from ...agent.context.message import Message
+from ...agent.errors import ErrorCode, ErrorInfo
+from ...agent.model.exchange import JsonObject, TokenUsage
+from ...db.messages import MessageRow, Status
+from ..accounts.links import Links, PictureLink
 
 
 class Outcome(TypedDict, total=False):
@@ -40,7 +40,7 @@ class RunResult(TypedDict):
     data: JsonObject | None
     finish_reason: str | None
     db_image_keys: list[str]
-    output_images: list[ImageLink]
+    output_images: list[PictureLink]
     token_usage: TokenUsage | None
     error: ErrorInfo | None
 
@@ -67,7 +67,7 @@ def result_of(message: MessageRow, reply: MessageRow, links: Links) -> RunResult
         "data": outcome.get("data"),
         "finish_reason": outcome.get("finish_reason", "stop" if is_completed else None),
         "db_image_keys": message.images or [],
-        "output_images": links.images(reply.images),
+        "output_images": links.pictures(reply.images),
         "token_usage": usage,
         "error": outcome.get("error"),
     }

@@ -6,10 +6,10 @@ from collections.abc import AsyncGenerator, Coroutine
 from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
-from agent.events import Token
-from db.messages import MessageRow
-from services.links import Links
-from services.runs.events import (
+from ...agent.events import Token
+from ...db.messages import MessageRow
+from ..accounts.links import Links
+from .events import (
     BEFORE_START,
     LAST,
     PAST_TEXT,
@@ -21,7 +21,7 @@ from services.runs.events import (
     closing_events,
     id_of,
 )
-from services.runs.result import RunResult, outcome_of, result_of
+from .result import RunResult, outcome_of, result_of
 
 T = TypeVar("T")
 Batch = list[tuple[str, Event]]

@@ -3,14 +3,14 @@
 from pydantic import JsonValue
 from typing_extensions import TypedDict
 
-from agent.errors import ErrorCode
-from agent.tools.toolbox import arguments_of
-from db import conversations
-from db.engine import Connection
-from db.messages import MessageRow, Status
-from services.profiles import Profiles
-from services.runs.context import context_messages, read_stretch
-from services.runs.result import Outcome, outcome_of
+from ...agent.errors import ErrorCode
+from ...agent.tools.toolbox import arguments_of
+from ...db import conversations
+from ...db.engine import Connection
+from ...db.messages import MessageRow, Status
+from ..memory.context import context_messages, read_stretch
+from ..profiles import Profiles
+from .result import Outcome, outcome_of
 
 
 class AttemptTrace(TypedDict):

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from services.links import sign
+from chatloom.services.accounts.links import sign
 from tests.support.pictures import as_base64, picture
 from tests.support.processes import wait_until
 from tests.support.scripts import says, unique

@@ -7,11 +7,11 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from agent.errors import SetupError
-from agent.model.models import Models
-from app.agents import open_agents
-from app.settings.schema import Settings
-from services.opening import open_storage
+from chatloom.agent.errors import SetupError
+from chatloom.agent.model.models import Models
+from chatloom.app.server.agents import open_agents
+from chatloom.app.settings.schema import Settings
+from chatloom.services.storage.opening import open_storage
 from tests.support.processes import ROOT, wait_until
 from tests.support.scripts import calls, refuses, says, unique
 from tests.support.server import Server, error_of

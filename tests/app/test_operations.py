@@ -17,13 +17,13 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from agent.errors import ChatloomError, SetupError
-from agent.images import FolderStore
-from app.commands.check import check, try_pictures
-from app.settings.schema import Settings
-from services.backup import Backup
-from services.opening_log import open_images, open_log
-from services.times import Clock
+from chatloom.agent.attachments import FolderStore
+from chatloom.agent.errors import ChatloomError, SetupError
+from chatloom.app.commands.check import check, try_pictures
+from chatloom.app.settings.schema import Settings
+from chatloom.services.requests.times import Clock
+from chatloom.services.storage.database import open_log, open_pictures
+from chatloom.services.transfer.backup import Backup
 from tests.support.bucket import seaweed_bucket
 from tests.support.commands import chatloom
 from tests.support.pictures import as_base64, picture
@@ -33,7 +33,7 @@ from tests.support.server import Server, User, error_of
 
 KEY = "the-service-key-0123456789"
 PROVIDER_KEY = "sk-provider-0123456789"
-PROMPT = "app.commands.check.PROMPT"
+PROMPT = "chatloom.app.commands.check.PROMPT"
 CONFIG = """
 [profiles.backed-up]
 fallbacks = [{ provider = "default", model = "second-choice" }]
@@ -43,7 +43,7 @@ groups = ["notes.py:Notes"]
 """
 AGENTS = '''
 from pydantic import BaseModel
-from agent import BaseAgentGroup, agent_def
+from chatloom import BaseAgentGroup, agent_def
 
 class Note(BaseModel):
     text: str
@@ -137,7 +137,7 @@ def backup_of(server, destination, on_get):
     with open_log(server.data, url, read_only=True) as database:
         return Backup(
             database=database,
-            images=Watched(server.data / "images"),
+            store=Watched(server.data / "images"),
             is_postgres=url is not None,
             data_dir=server.data,
             clock=Clock(ZoneInfo("UTC")),
@@ -241,7 +241,7 @@ def test_check_tries_the_bucket_and_leaves_nothing_in_it(tmp_path, monkeypatch):
         bucket.use(monkeypatch)
         settings = Settings(images_url=bucket.url)
         assert "stores, returns and deletes" in try_pictures(settings)
-        assert list(open_images(tmp_path, bucket.url).keys()) == []
+        assert list(open_pictures(tmp_path, bucket.url).keys()) == []
         bucket.use(monkeypatch, AWS_SECRET_ACCESS_KEY="wrong")
         with pytest.raises(ChatloomError, match="Could not store"):
             try_pictures(settings)
@@ -265,7 +265,7 @@ def test_a_failed_check_exits_with_1(served):
 
 
 def test_help_loads_no_heavy_library():
-    code = "import sys, app.cli; print(*sys.modules)"
+    code = "import sys, chatloom.app.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pydantic", "sqlalchemy", "fastapi", "langchain_core"} & set(loaded)
 

@@ -3,8 +3,8 @@ from datetime import timedelta
 
 import pytest
 
-from agent.errors import SetupError
-from app.settings.loading import load_settings
+from chatloom.agent.errors import SetupError
+from chatloom.app.settings.loading import load_settings
 from tests.support.server import clean_environment
 
 

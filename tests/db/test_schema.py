@@ -8,11 +8,11 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from agent.errors import SetupError
-from db import schema, sqlite, users
-from db.postgres import connection_settings, open_postgres
-from db.tables import metadata
-from services.opening import open_storage
+from chatloom.agent.errors import SetupError
+from chatloom.db import schema, sqlite, users
+from chatloom.db.postgres import connection_settings, open_postgres
+from chatloom.db.tables import metadata
+from chatloom.services.storage.opening import open_storage
 
 NEXT_MIGRATION = """
 from alembic import op

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from db import history, search
-from db.keys import Span
-from db.sqlite import open_sqlite
+from chatloom.db import history, search
+from chatloom.db.keys import Span
+from chatloom.db.sqlite import open_sqlite
 from tests.bench import logs
 from tests.bench.million.cache import import_log
 

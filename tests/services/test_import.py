@@ -12,14 +12,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.errors import ChatloomError
-from agent.images import Picture
-from db import export
-from services.exporting import begin_export
-from services.importing import reader
-from services.importing.importer import import_file
-from services.opening_log import open_images, open_log
-from services.times import Clock
+from chatloom.agent.attachments import Picture
+from chatloom.agent.errors import ChatloomError
+from chatloom.db import export
+from chatloom.services.requests.times import Clock
+from chatloom.services.storage.database import open_log, open_pictures
+from chatloom.services.transfer import reader
+from chatloom.services.transfer.exporter import begin_export
+from chatloom.services.transfer.importer import import_file
 from tests.support.pictures import picture
 
 CLOCK = Clock(ZoneInfo("UTC"))
@@ -53,7 +53,7 @@ class Installation:
 @contextmanager
 def installation(url=None):
     with tempfile.TemporaryDirectory() as folder, open_log(Path(folder), url) as database:
-        made = Installation(database, open_images(Path(folder), None))
+        made = Installation(database, open_pictures(Path(folder), None))
         made.load(file_of(*map(person, ("mei", "bob", "eve"))))
         yield made
 

@@ -1,7 +1,7 @@
-from app.composition import open_services
-from app.settings.schema import Settings
-from services.chat_request import ChatRequest
-from services.opening import open_storage
+from chatloom.app.server.wiring import open_services
+from chatloom.app.settings.schema import Settings
+from chatloom.services.requests.chat import ChatRequest
+from chatloom.services.storage.opening import open_storage
 from tests.support.scripts import PLAIN_REPLY
 
 

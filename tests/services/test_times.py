@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.errors import ChatloomError
-from services.times import Clock
+from chatloom.agent.errors import ChatloomError
+from chatloom.services.requests.times import Clock
 
 CLOCK = Clock(ZoneInfo("Asia/Shanghai"))
 

@@ -7,7 +7,7 @@ import time
 import PIL.Image
 from pydantic import BaseModel
 
-from agent import BaseAgentGroup, Image, ToolContext, agent_def
+from chatloom import BaseAgentGroup, Image, ToolContext, agent_def
 
 
 def shout(text):

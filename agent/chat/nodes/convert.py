@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from agent.chat.bot import Bot
-from agent.chat.run import RunContext
-from agent.chat.state import ChatState
-from agent.model.exchange import JsonObject
-from agent.tools.toolbox import arguments_of
+from ...model.exchange import JsonObject
+from ...tools.toolbox import arguments_of
+from ..bot import Bot
+from ..run import RunContext
+from ..state import ChatState
 
 
 async def convert(state: ChatState, bot: Bot) -> ChatState:

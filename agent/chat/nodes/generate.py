@@ -4,16 +4,16 @@ import asyncio
 import time
 from dataclasses import replace
 
-from agent.chat.bot import Bot
-from agent.chat.run import RunContext
-from agent.chat.state import ChatState
-from agent.context.budget import shrink
-from agent.context.message import Context, reply_message
-from agent.context.request import recent_pictures, wire_messages
-from agent.errors import ChatloomError
-from agent.images import data_url
-from agent.model.exchange import ModelReply, ModelRequest, add_usage
-from agent.model.failures import CallFailed
+from ...attachments import data_url
+from ...context.budget import shrink
+from ...context.message import Context, reply_message
+from ...context.request import recent_pictures, wire_messages
+from ...errors import ChatloomError
+from ...model.exchange import ModelReply, ModelRequest, add_usage
+from ...model.providers.failures import CallFailed
+from ..bot import Bot
+from ..run import RunContext
+from ..state import ChatState
 
 MOST_SHRINKS = 6
 
@@ -106,7 +106,7 @@ async def build_request(state: ChatState, bot: Bot, may_call_tools: bool) -> Mod
 
 
 def load_pictures(keys: list[str], run: RunContext, bot: Bot) -> dict[str, str]:
-    store = bot.config.image_store
+    store = bot.config.picture_store
     urls = {}
     for key in keys:
         data = run.pictures[key].data if key in run.pictures else store.get(key) if store else None

@@ -1,7 +1,7 @@
 """Gather the turn's result."""
 
-from agent.chat.bot import Bot
-from agent.chat.state import ChatState
+from ..bot import Bot
+from ..state import ChatState
 
 
 async def postprocess(state: ChatState, bot: Bot) -> ChatState:

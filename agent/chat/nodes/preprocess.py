@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from langgraph.runtime import get_runtime
 
-from agent.chat.bot import Bot
-from agent.chat.run import RunContext
-from agent.chat.state import ChatState
-from agent.context.budget import fit, since_silence
-from agent.context.message import Context, user_message
-from agent.errors import ChatloomError
-from agent.images import is_key
-from agent.text import storable
+from ...attachments import is_key
+from ...context.budget import fit, since_silence
+from ...context.message import Context, user_message
+from ...errors import ChatloomError
+from ...text import storable
+from ..bot import Bot
+from ..run import RunContext
+from ..state import ChatState
 
 
 async def preprocess(state: ChatState, bot: Bot) -> ChatState:
@@ -60,8 +60,8 @@ async def read_pictures(sources: Sequence[str | bytes], run: RunContext, bot: Bo
             keys.append(source)
             continue
         picture = await bot.reader.read(source, f"images.{index}")
-        if bot.config.image_store:
-            await asyncio.to_thread(bot.config.image_store.put, picture)
+        if bot.config.picture_store:
+            await asyncio.to_thread(bot.config.picture_store.put, picture)
         run.pictures[picture.key] = picture
         keys.append(picture.key)
     return keys

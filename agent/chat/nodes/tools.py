@@ -2,14 +2,14 @@
 
 import time
 
-from agent.chat.bot import Bot
-from agent.chat.run import ToolUse
-from agent.chat.state import ChatState
-from agent.context.message import tool_message
-from agent.errors import ChatloomError
-from agent.events import ToolCall, ToolResult
-from agent.tools.tool import ToolContext
-from agent.tools.toolbox import ToolOutcome, arguments_of
+from ...context.message import tool_message
+from ...errors import ChatloomError
+from ...events import ToolCall, ToolResult
+from ...tools.tool import ToolContext
+from ...tools.toolbox import ToolOutcome, arguments_of
+from ..bot import Bot
+from ..run import ToolUse
+from ..state import ChatState
 
 MOST_CALLS = 50  # In one round. A model that is stuck can repeat a call thousands of times.
 TOO_MANY = ToolOutcome(f"Not run: at most {MOST_CALLS} calls at a time.", is_error=True)

@@ -3,6 +3,6 @@
 `parent` is all that the server imports. `child`, `files`, `to_gguf` and `llama` run in the child.
 """
 
-from agent.model.embedded.parent import EmbeddedModel, embedded_model
+from .parent import EmbeddedModel, embedded_model
 
 __all__ = ["EmbeddedModel", "embedded_model"]

@@ -8,9 +8,9 @@ import threading
 from contextlib import suppress
 from dataclasses import asdict
 
-from agent.errors import SetupError
-from agent.model.embedded.files import find_model
-from agent.model.embedded.llama import import_runtime, serving
+from ...errors import SetupError
+from .files import find_model
+from .llama import import_runtime, serving
 
 SECONDS_TO_TIDY = 2
 

@@ -9,7 +9,7 @@ import huggingface_hub as hub
 from filelock import FileLock
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 
-from agent.errors import SetupError
+from ...errors import SetupError
 
 QWEN = "ggml-org/Qwen3-1.7B-GGUF/Qwen3-1.7B-Q4_K_M.gguf"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -64,7 +64,7 @@ def _toy_model(reason: str) -> ModelFile:
 
 def _convert_toy_model(path: Path) -> None:
     """Its publisher offers this repository as safetensors only."""
-    from agent.model.embedded.to_gguf import convert  # numpy is needed this once.
+    from .to_gguf import convert  # numpy is needed this once.
 
     sources = [_fetch(SMOL, file) for file in SMOL_FILES]
     print(f"Converting {SMOL} to GGUF", file=sys.stderr)

@@ -12,9 +12,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import IO, Any
 
-from agent.errors import SetupError
-from agent.model.embedded.files import ModelFile
-from agent.model.embedded.parent import EmbeddedModel
+from ...errors import SetupError
+from .files import ModelFile
+from .parent import EmbeddedModel
 
 SLOTS = 2
 SLOT_TOKENS = 4096

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from agent.errors import SetupError
+from ...errors import SetupError
 
 # -P keeps the working folder, which may hold a user's own agent.py, off the child's path.
-COMMAND = (sys.executable, "-P", "-m", "agent.model.embedded.child")
+COMMAND = (sys.executable, "-P", "-m", "chatloom.agent.model.embedded.child")
 HUB_DEFAULTS = {"HF_HUB_ETAG_TIMEOUT": "5", "HF_HUB_DISABLE_TELEMETRY": "1"}
 ILLEGAL_INSTRUCTION = (-signal.SIGILL, 0xC000001D)  # POSIX, Windows
 SECONDS_TO_END = 5

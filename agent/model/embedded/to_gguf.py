@@ -9,7 +9,7 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.errors import SetupError
+from ...errors import SetupError
 
 QUANTIZATION = gguf.GGMLQuantizationType.Q8_0
 

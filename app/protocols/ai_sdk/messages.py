@@ -7,11 +7,11 @@ from fastapi import Request as HttpRequest
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from typing_extensions import TypedDict
 
-from agent.images import is_key, media_type
-from agent.model.exchange import JsonObject
-from app.protocols.translation import absolute
-from services.fields import Id, Label, Maybe, Request, Temperature, Text
-from services.views import MessageView
+from ....agent.attachments import is_key, media_type
+from ....agent.model.exchange import JsonObject
+from ....services.conversations.views import MessageView
+from ....services.requests.fields import Id, Label, Maybe, Request, Temperature, Text
+from ..translation import absolute
 
 OWN_LINK = re.compile(r"/images/([^/?]+)\?expires=[0-9]+&signature=[0-9a-f]+$")
 

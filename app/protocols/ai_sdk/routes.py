@@ -2,15 +2,15 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
-from app.composition import Services
-from app.http.routing import Calling, Serving, new_router
-from app.http.sse import EventStream
-from app.protocols.ai_sdk.messages import ChatPost, UiMessage, ui_message
-from app.protocols.ai_sdk.stream import UiStream
-from app.protocols.translation import chat_request, has_text_template, unless_missing
-from services.access import Caller
-from services.history_requests import PageQuery
-from services.runs.run import Run
+from ....services.accounts.access import Caller
+from ....services.requests.history import PageQuery
+from ....services.runs.run import Run
+from ...http.routing import Calling, Serving, new_router
+from ...http.sse import EventStream
+from ...server.wiring import Services
+from ..translation import chat_request, has_text_template, unless_missing
+from .messages import ChatPost, UiMessage, ui_message
+from .stream import UiStream
 
 router = new_router("The AI SDK's protocol")
 

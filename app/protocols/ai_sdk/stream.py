@@ -5,14 +5,14 @@ from typing import Literal
 
 from fastapi import Request
 
-from agent.events import Reasoning, Token, ToolCall, ToolResult
-from agent.model.exchange import JsonObject
-from agent.text import json_line
-from app.protocols.ai_sdk.messages import data_part, file_part
-from app.protocols.translation import DONE, frame
-from services.runs.events import Data, End, Event, ImageMade, Start, Text
-from services.runs.result import RunResult
-from services.runs.run import Batch
+from ....agent.events import Reasoning, Token, ToolCall, ToolResult
+from ....agent.model.exchange import JsonObject
+from ....agent.text import json_line
+from ....services.runs.events import Data, End, Event, PictureMade, Start, Text
+from ....services.runs.result import RunResult
+from ....services.runs.run import Batch
+from ..translation import DONE, frame
+from .messages import data_part, file_part
 
 Kind = Literal["text", "reasoning"]
 
@@ -81,7 +81,7 @@ class UiStream:
                 return self._whole_text(event.text)
             case Data():
                 return frame(data_part(event.data))
-            case ImageMade():
+            case PictureMade():
                 return frame(file_part(event.key, event.url, self.request))
             case End():
                 return self._ending(event.result)

@@ -1,5 +1,5 @@
 """OpenAI's chat completions, with a profile as the model."""
 
-from app.protocols.openai.routes import router
+from .routes import router
 
 __all__ = ["router"]

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
-from agent.errors import ErrorInfo
-from agent.events import Reasoning, Token
-from agent.model.exchange import JsonObject
-from agent.text import json_line
-from app.http.errors import in_openai_shape, status_of
-from app.protocols.translation import DONE, absolute, frame
-from services.runs.events import End, ImageMade, Start
-from services.runs.result import RunResult
-from services.runs.run import Batch, Run
+from ....agent.errors import ErrorInfo
+from ....agent.events import Reasoning, Token
+from ....agent.model.exchange import JsonObject
+from ....agent.text import json_line
+from ....services.runs.events import End, PictureMade, Start
+from ....services.runs.result import RunResult
+from ....services.runs.run import Batch, Run
+from ...http.errors import in_openai_shape, status_of
+from ..translation import DONE, absolute, frame
 
 
 @dataclass(slots=True)
@@ -26,7 +26,7 @@ class Completion:
     include_usage: bool
     _created: int = field(default_factory=lambda: int(time.time()))
     _delta_frame: bytes = b""
-    _images: list[JsonObject] = field(default_factory=list)
+    _pictures: list[JsonObject] = field(default_factory=list)
 
     def encode(self, batch: Batch) -> bytes:
         frames = []
@@ -39,8 +39,8 @@ class Completion:
             elif type(event) is Start:
                 self._delta_frame = self._delta_format()
                 frames.append(self._chunk({"role": "assistant", "content": ""}))
-            elif type(event) is ImageMade:
-                self._add_image(event)
+            elif type(event) is PictureMade:
+                self._add_picture(event)
             elif type(event) is End:
                 frames += self._ending(event.result)
         return b"".join(frames)
@@ -57,14 +57,14 @@ class Completion:
             for _, event in batch:
                 if type(event) is Reasoning:
                     thoughts.append(event.text)
-                elif type(event) is ImageMade:
-                    self._add_image(event)
+                elif type(event) is PictureMade:
+                    self._add_picture(event)
         text = result["text"] if self.shows_template else result["content"]
         message: JsonObject = {"role": "assistant", "content": text, "refusal": None}
         if thoughts:
             message["reasoning_content"] = "".join(thoughts)
-        if self._images:
-            message["images"] = self._images
+        if self._pictures:
+            message["images"] = self._pictures
         reason = finish_reason(result)
         choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": reason}
         body = {**self._head("chat.completion"), "choices": [choice]}
@@ -83,9 +83,11 @@ class Completion:
         empty = self._chunk({}).replace(b"%", b"%%")
         return empty.replace(b'"delta":{}', b'"delta":{"%b":%b}')
 
-    def _add_image(self, image: ImageMade) -> None:
+    def _add_picture(self, image: PictureMade) -> None:
         link = {"url": absolute(image.url, self.request)}
-        self._images.append({"index": len(self._images), "type": "image_url", "image_url": link})
+        self._pictures.append(
+            {"index": len(self._pictures), "type": "image_url", "image_url": link}
+        )
 
     def _ending(self, result: RunResult) -> list[bytes]:
         if error := failure_of(result):
@@ -93,8 +95,8 @@ class Completion:
         frames = []
         if self.shows_template:
             frames.append(self._chunk({"content": result["text"]}))
-        if self._images:
-            frames.append(self._chunk({"images": self._images}))
+        if self._pictures:
+            frames.append(self._chunk({"images": self._pictures}))
         frames.append(self._chunk({}, finish_reason(result)))
         if self.include_usage and result["token_usage"]:
             frames.append(frame({**self._head(), "choices": [], "usage": result["token_usage"]}))

@@ -13,11 +13,11 @@ from pydantic import (
     model_validator,
 )
 
-from agent.chat.run import Tuning
-from agent.errors import ChatloomError
-from agent.text import storable
-from services.fields import MAX_IMAGES, Id, Label, Maybe, Request, Short, Temperature
-from services.stateless_service import Said
+from ....agent.chat.run import Tuning
+from ....agent.errors import ChatloomError
+from ....agent.text import storable
+from ....services.requests.fields import MAX_PICTURES, Id, Label, Maybe, Request, Short, Temperature
+from ....services.runs.stateless_service import Said
 
 MAX_CHARACTERS = 2_000_000
 MAX_MESSAGES = 10_000
@@ -90,8 +90,8 @@ class ClientMessage(BaseModel):
 
     @model_validator(mode="after")
     def check_images(self) -> Self:
-        if len(self.images) > (MAX_IMAGES if self.role == "user" else 0):
-            raise ValueError(f"only a user's message has images, {MAX_IMAGES} at most")
+        if len(self.images) > (MAX_PICTURES if self.role == "user" else 0):
+            raise ValueError(f"only a user's message has images, {MAX_PICTURES} at most")
         return self
 
     @property

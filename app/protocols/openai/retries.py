@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from starlette.datastructures import Headers
 
-from app.composition import Services
-from app.protocols.translation import unless_missing
-from services.access import Caller
-from services.history_requests import PageQuery
-from services.runs.result import outcome_of
-from services.runs.run import Run
-from services.stateless_service import Said
+from ....services.accounts.access import Caller
+from ....services.requests.history import PageQuery
+from ....services.runs.result import outcome_of
+from ....services.runs.run import Run
+from ....services.runs.stateless_service import Said
+from ...server.wiring import Services
+from ..translation import unless_missing
 
 # The client's clock starts before the run's.
 SHARE_OF_TIMEOUT = 0.8

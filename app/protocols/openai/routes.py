@@ -6,18 +6,18 @@ from fastapi import Header, Request, Response
 from starlette.types import Receive, Scope, Send
 from typing_extensions import TypedDict
 
-from agent.errors import ChatloomError
-from app.composition import Services
-from app.http.routing import Calling, Serving, new_router
-from app.http.sse import EventStream
-from app.protocols.openai.completion import Completion
-from app.protocols.openai.request import CompletionRequest
-from app.protocols.openai.retries import id_of_first_try
-from app.protocols.translation import chat_request, has_text_template
-from services.access import Caller, not_found
-from services.fields import Id, Maybe
-from services.runs.run import Run
-from services.stateless_service import StatelessRequest
+from ....agent.errors import ChatloomError
+from ....services.accounts.access import Caller, not_found
+from ....services.requests.fields import Id, Maybe
+from ....services.runs.run import Run
+from ....services.runs.stateless_service import StatelessRequest
+from ...http.routing import Calling, Serving, new_router
+from ...http.sse import EventStream
+from ...server.wiring import Services
+from ..translation import chat_request, has_text_template
+from .completion import Completion
+from .request import CompletionRequest
+from .retries import id_of_first_try
 
 router = new_router("OpenAI's protocol")
 

@@ -11,7 +11,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import FakeListChatModel
 from langgraph.checkpoint.memory import InMemorySaver
 
-from agent import ChatAgent, ChatConfig, ChatGraphBuilder, ChatloomError
+from chatloom import ChatAgent, ChatConfig, ChatGraphBuilder, ChatloomError
 from tests.support.pictures import picture
 from tests.support.processes import wait_until
 from tests.support.scripts import PLAIN_REPLY, says, unique
@@ -156,12 +156,13 @@ async def test_the_graph_runs_by_itself_and_takes_a_users_node(config):
 def test_a_script_that_never_closes_it_exits_cleanly_without_loading_the_server(provider):
     script = """
 import asyncio, sys
-from agent import ChatAgent
+from chatloom import ChatAgent
 bot = ChatAgent()
 for _ in range(2):
     assert asyncio.run(bot.achat("t", "Hi"))["success"]
 assert bot.chat("t", "Hi")["success"]
-assert not {"db", "services", "app", "sqlalchemy", "fastapi"} & sys.modules.keys()
+of_the_server = {"chatloom.db", "chatloom.services", "chatloom.app", "sqlalchemy", "fastapi"}
+assert not of_the_server & sys.modules.keys()
 """
     environment = clean_environment(LLM_BASE_URL=provider.base_url, LLM_MODEL="scripted")
     result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)

@@ -6,11 +6,17 @@ from datetime import datetime
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.context.budget import Budget, fit, shrink, split_for_summary
-from agent.context.message import Context, count_tokens, text_message, tool_message, total_tokens
-from agent.context.phrases import PHRASES
-from agent.context.request import wire_messages
-from agent.context.speakers import spoken
+from chatloom.agent.context.budget import Budget, fit, shrink, split_for_summary
+from chatloom.agent.context.message import (
+    Context,
+    count_tokens,
+    text_message,
+    tool_message,
+    total_tokens,
+)
+from chatloom.agent.context.phrases import PHRASES
+from chatloom.agent.context.request import wire_messages
+from chatloom.agent.context.speakers import spoken
 from tests.support.server import assert_well_formed
 
 CALL = {"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}"}}

@@ -1,8 +1,8 @@
 import pytest
 
-from agent.convert import CallError, Convert, ConvertChunk, ConvertOutput
-from agent.convert.compiler import CACHED_TEMPLATES, compile_template
-from agent.errors import SetupError
+from chatloom.agent.convert import CallError, Convert, ConvertChunk, ConvertOutput
+from chatloom.agent.convert.compiler import CACHED_TEMPLATES, compile_template
+from chatloom.agent.errors import SetupError
 
 VARIABLES = {
     "question": "什么是欧拉助手?",

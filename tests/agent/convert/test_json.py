@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.convert import CallError, Convert
+from chatloom.agent.convert import CallError, Convert
 
 AWKWARD = [
     '"',

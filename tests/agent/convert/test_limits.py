@@ -2,7 +2,7 @@ import tracemalloc
 
 import pytest
 
-from agent.convert import CallError, Convert
+from chatloom.agent.convert import CallError, Convert
 
 BIG = "{% set s = '字' * 900000 %}"
 HUGE = 10**9

@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel
 
-from agent import BaseAgentGroup, ToolDef, agent_def
-from agent.testing import ScriptedModel
+from chatloom import BaseAgentGroup, ToolDef, agent_def
+from chatloom.agent.testing import ScriptedModel
 
 PARCEL = {"waybill_no": "SF1"}
 ANSWER = {"status": "delivered", "signed": True}

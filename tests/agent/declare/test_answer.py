@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field, RootModel
 
-from agent.declare.answer import InvalidAnswerError, read_answer
+from chatloom.agent.declare.answer import InvalidAnswerError, read_answer
 
 
 class Note(BaseModel):

@@ -8,7 +8,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
-from agent import (
+from chatloom import (
     AgentNotRegisteredError,
     BaseAgentGroup,
     FrameworkError,
@@ -18,7 +18,7 @@ from agent import (
     agent_def,
     report_of,
 )
-from agent.testing import ScriptedModel, calls
+from chatloom.agent.testing import ScriptedModel, calls
 from tests.agent.declare.parcels import ANSWER, PARCEL, Courier, TraceIn, TraceOut, lookup, scripted
 from tests.support import scripts
 from tests.support.scripts import refuses, says

@@ -5,8 +5,8 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel
 
-from agent import AgentNotRegisteredError, BaseAgentGroup, agent_def
-from agent.model.embedded import embedded_model
+from chatloom import AgentNotRegisteredError, BaseAgentGroup, agent_def
+from chatloom.agent.model.embedded import embedded_model
 from tests.agent.declare.parcels import ANSWER, Courier, TraceIn, TraceOut
 from tests.support.processes import ROOT
 from tests.support.scripts import calls, says
@@ -23,7 +23,7 @@ for mark in sys.argv[1:]:
 TYPED = """
 from typing import assert_type
 
-from agent import FrameworkError, report_of
+from chatloom import FrameworkError, report_of
 from examples.courier import CourierAgents, TraceIn, TraceOut, lookup
 
 async def main(group: CourierAgents) -> None:

@@ -8,7 +8,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
-from agent.testing import ScriptedModel, calls
+from chatloom.agent.testing import ScriptedModel, calls
 from tests.agent.declare.parcels import ANSWER, PARCEL, Courier, scripted, text_of
 
 
@@ -17,7 +17,7 @@ def clock(monkeypatch):
     clock = SimpleNamespace(ahead=0)
     clock.time = clock.monotonic = lambda: time.time() + clock.ahead
     for module in ("sessions", "group"):
-        monkeypatch.setattr(f"agent.declare.{module}.time", clock)
+        monkeypatch.setattr(f"chatloom.agent.declare.{module}.time", clock)
     return clock
 
 
@@ -68,7 +68,7 @@ async def test_a_failed_call_is_a_use_and_adds_nothing(clock):
 
 
 async def test_any_call_frees_expired_sessions_and_in_time_their_last_trace(clock, monkeypatch):
-    monkeypatch.setattr("agent.declare.sessions.SWEEP_BATCH", 2)
+    monkeypatch.setattr("chatloom.agent.declare.sessions.SWEEP_BATCH", 2)
     store = InMemorySaver()
     group, _ = scripted(*[ANSWER] * 20, session_store=store)
     for session in "aabbccddee":

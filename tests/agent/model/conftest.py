@@ -1,10 +1,10 @@
 import pytest
 from aiohttp import web
 
-from agent.model.exchange import ModelChoice, ModelRequest
-from agent.model.models import Models
-from agent.model.provider import Provider
-from agent.model.sessions import HttpSessions
+from chatloom.agent.model.connections import Connections
+from chatloom.agent.model.exchange import ModelChoice, ModelRequest
+from chatloom.agent.model.models import Models
+from chatloom.agent.model.providers.provider import Provider
 
 
 class Asker:
@@ -27,8 +27,8 @@ class Asker:
 @pytest.fixture
 async def asker(provider, monkeypatch):
     """Makes an Asker: of the scripted provider with these settings, or of the given providers."""
-    monkeypatch.setattr("agent.model.caller.FIRST_BACKOFF_SECONDS", 0.01)
-    sessions = HttpSessions()
+    monkeypatch.setattr("chatloom.agent.model.endpoint.FIRST_BACKOFF_SECONDS", 0.01)
+    sessions = Connections()
 
     def make(providers=None, callbacks=(), **settings):
         default = Provider(**{"base_url": provider.base_url, "model": "m", **settings})

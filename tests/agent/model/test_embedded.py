@@ -15,15 +15,15 @@ import psutil
 import pytest
 from huggingface_hub import constants as hub
 
-from agent.errors import SetupError
-from agent.model.embedded import embedded_model
+from chatloom.agent.errors import SetupError
+from chatloom.agent.model.embedded import embedded_model
 from tests.support.processes import Child, free_port, wait_until
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMOL_FILE = "chatloom/models/default/SmolLM2-135M-Instruct.gguf"
 PARENT = """
 import dataclasses, json, pathlib, signal, sys, time
-from agent.model.embedded import embedded_model
+from chatloom.agent.model.embedded import embedded_model
 
 signal.signal(signal.SIGINT, lambda *_: pathlib.Path("interrupted").touch())
 with embedded_model(sys.argv[1]) as model:
@@ -227,8 +227,8 @@ def test_what_the_machine_lacks_is_named(runtime, cause, monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     ("module", "unwanted"),
     [
-        ("agent.model.embedded", {"xllamacpp", "numpy", "gguf", "huggingface_hub"}),
-        ("agent.model.embedded.child", {"langgraph", "langchain_core", "numpy"}),
+        ("chatloom.agent.model.embedded", {"xllamacpp", "numpy", "gguf", "huggingface_hub"}),
+        ("chatloom.agent.model.embedded.child", {"langgraph", "langchain_core", "numpy"}),
     ],
 )
 def test_neither_process_imports_the_libraries_of_the_other(module, unwanted):

@@ -9,9 +9,9 @@ from email.utils import formatdate
 import pytest
 from aiohttp import web
 
-from agent.errors import ChatloomError
-from agent.model.exchange import ModelChoice
-from agent.model.provider import Provider, Unavailable
+from chatloom.agent.errors import ChatloomError
+from chatloom.agent.model.exchange import ModelChoice
+from chatloom.agent.model.providers.provider import Provider, Unavailable
 from tests.support.scripts import DONE, PLAIN_REPLY, chunk, refuses, says
 
 CHOICES = [ModelChoice(), ModelChoice(model="spare")]

@@ -10,11 +10,11 @@ from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.runnables import RunnableLambda
 from pydantic import BaseModel
 
-from agent.errors import ChatloomError
-from agent.model.client import ProviderChatModel
-from agent.model.exchange import ModelChoice
-from agent.model.markers import CLOSE, OPEN
-from agent.model.provider import Provider
+from chatloom.agent.errors import ChatloomError
+from chatloom.agent.model.client import ProviderChatModel
+from chatloom.agent.model.exchange import ModelChoice
+from chatloom.agent.model.providers.provider import Provider
+from chatloom.agent.model.reply.markers import CLOSE, OPEN
 from tests.support.scripts import PLAIN_REPLY, calls, refuses
 
 TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": {"type": "object"}}}]

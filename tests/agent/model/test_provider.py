@@ -1,8 +1,8 @@
 import pytest
 from pydantic import ValidationError
 
-from agent.model.habits import known_habits
-from agent.model.provider import Provider
+from chatloom.agent.model.providers.habits import known_habits
+from chatloom.agent.model.providers.provider import Provider
 
 AZURE = "https://a.openai.azure.com/openai/deployments/d/chat/completions?api-version=2024-10-21"
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.model.exchange import ModelChoice
-from agent.model.markers import CLOSE, OPEN, MarkerParser
+from chatloom.agent.model.exchange import ModelChoice
+from chatloom.agent.model.reply.markers import CLOSE, OPEN, MarkerParser
 from tests.support.scripts import refuses, says, unique
 
 TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": {"type": "object"}}}]

@@ -9,10 +9,10 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.errors import ChatloomError
-from agent.model.failures import Failure
-from agent.model.reply import ReplyBuilder
-from agent.model.stream import StreamParser
+from chatloom.agent.errors import ChatloomError
+from chatloom.agent.model.providers.failures import Failure
+from chatloom.agent.model.reply.builder import ReplyBuilder
+from chatloom.agent.model.reply.stream import StreamParser
 from tests.support.processes import wait_until
 from tests.support.scripts import DONE, PLAIN_REPLY, chunk, says, unique
 

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 import pytest
 from aiohttp import web
 
-from agent.errors import ChatloomError
+from chatloom.agent.errors import ChatloomError
 from tests.support.provider import delta
 
 WORDS = ["One ", "然后", "three"]
@@ -89,7 +89,7 @@ async def test_a_kept_connection_holds_nothing_of_the_call_that_opened_it(ask):
         await ask("[[tokens=3 pace=5]]")
         return weakref.ref(state)
 
-    await ask.models.sessions.get()
+    await ask.models.connections.get()
     state = await asyncio.create_task(call())
     await asyncio.sleep(0)
     gc.collect()

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agent.errors import ChatloomError
+from chatloom.agent.errors import ChatloomError
 from tests.support.scripts import PLAIN_REPLY, WIRE
 
 TOOL_CASES = [name for name in WIRE if name.startswith("tool-") and name != "tool-cut-arguments"]

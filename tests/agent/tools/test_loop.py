@@ -15,7 +15,7 @@ from langchain_core.tools import InjectedToolArg, ToolException, tool
 from langchain_core.tools import Tool as TextTool
 from pydantic import BaseModel, Field
 
-from agent import ChatAgent, ChatConfig, Provider, ToolContext
+from chatloom import ChatAgent, ChatConfig, Provider, ToolContext
 from tests.support.scripts import DONE, PLAIN_REPLY, WIRE, calls, chunk, says
 from tests.support.server import assert_well_formed
 from tests.support.user_code import draw, weather

@@ -133,7 +133,7 @@ def test_a_server_that_cant_be_used_stops_start_up(
     config = f"[profiles.default.mcp.notes]\n{settings.format(port=remote.port)}"
     server = Server(tmp_path, provider, config)
     server.http.close()
-    code = f"import sys; sys.modules[{hidden!r}] = None; from app.cli import main; main()"
+    code = f"import sys; sys.modules[{hidden!r}] = None; from chatloom.app.cli import main; main()"
     command = [sys.executable, "-c", code, "serve", "--port", "0"]
     done = subprocess.run(
         command, env=server.environment, cwd=tmp_path, capture_output=True, text=True, timeout=90

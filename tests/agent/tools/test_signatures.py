@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import pytest
 
-from agent import ToolContext
-from agent.tools.function import function_tool
-from agent.tools.tool import InvalidArgumentsError
+from chatloom import ToolContext
+from chatloom.agent.tools.function import function_tool
+from chatloom.agent.tools.tool import InvalidArgumentsError
 
 if TYPE_CHECKING:
     from decimal import Decimal

@@ -5,15 +5,15 @@ import gc
 
 import pytest
 
-from app.channels.channel import MOST_OWED_IN_A_LANE, Channel
-from app.channels.incoming import Chat, Incoming
-from app.channels.lanes import Burst, Lane, Streak
-from app.channels.splitting import Limit
-from app.composition import open_services
-from app.settings.channels import OneBotSettings
-from app.settings.schema import Settings
-from app.startup import storage_of
-from services.access import SERVICE
+from chatloom.app.channels.channel import MOST_OWED_IN_A_LANE, Channel
+from chatloom.app.channels.incoming import Chat, Incoming
+from chatloom.app.channels.lanes import Burst, Lane, Streak
+from chatloom.app.channels.text.splitting import Limit
+from chatloom.app.server.startup import storage_of
+from chatloom.app.server.wiring import open_services
+from chatloom.app.settings.channels import OneBotSettings
+from chatloom.app.settings.schema import Settings
+from chatloom.services.accounts.access import SERVICE
 
 
 class CountingChat(Chat):

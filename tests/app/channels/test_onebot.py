@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from nonebot.adapters.onebot.v11 import MessageSegment
 from websockets import InvalidStatus
 
-from app.channels.notices import NOTICES
-from app.channels.onebot_messages import Message as Parsed
+from chatloom.app.channels.onebot.messages import Message as Parsed
+from chatloom.app.channels.text.notices import NOTICES
 from tests.app.channels.fakes.platform import BOT_ID, STRANGER, Chat, Message
 from tests.support.pictures import picture
 from tests.support.processes import wait_until

@@ -1,4 +1,4 @@
-from app.channels.notices import NOTICES
+from chatloom.app.channels.text.notices import NOTICES
 from tests.app.channels.fakes.bot import running_bot
 from tests.app.channels.fakes.platform import LISTED, Chat
 from tests.support.processes import wait_until

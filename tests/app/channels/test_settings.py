@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from agent.errors import SetupError
-from app.channels.channels import Channels
-from app.settings.loading import load_settings
+from chatloom.agent.errors import SetupError
+from chatloom.app.channels.channels import Channels
+from chatloom.app.settings.loading import load_settings
 
 SECRET = "pasted-secret-0123456789"
 ONEBOT = f"[channels.onebot]\nsecret = '{SECRET}'\n"
@@ -64,7 +64,7 @@ def test_ids_and_secrets_are_taken_as_people_write_them(load, monkeypatch):
 def test_a_shared_secret_an_unknown_profile_or_a_missing_extra_stops_start_up(
     load, monkeypatch, text, named
 ):
-    monkeypatch.delitem(sys.modules, "app.channels.telegram", raising=False)
+    monkeypatch.delitem(sys.modules, "chatloom.app.channels.telegram.adapter", raising=False)
     monkeypatch.setitem(sys.modules, "aiogram.methods", None)
     with pytest.raises(SetupError, match=named):
         Channels(SimpleNamespace(settings=load(text + "everyone = true")))

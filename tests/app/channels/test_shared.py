@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from app.channels.notices import NOTICES
+from chatloom.app.channels.text.notices import NOTICES
 from tests.app.channels.fakes.bot import RUNS_A_DAY
 from tests.app.channels.fakes.platform import BOT_ID, BOT_NAME, LISTED, PAUSE, STRANGER, Chat
 from tests.support.pictures import opened, picture

@@ -3,7 +3,7 @@ import time
 import pytest
 from aiogram.methods import GetFile, SendChatAction, SendMessageDraft
 
-from app.channels.notices import NOTICES
+from chatloom.app.channels.text.notices import NOTICES
 from tests.app.channels.fakes.platform import BOT_NAME, STRANGER, Chat, Message
 from tests.support.pictures import picture
 from tests.support.processes import wait_until

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.channels.markdown import render
-from app.channels.splitting import Limit, Styled, split
-from app.channels.waking import WakeWords
+from chatloom.app.channels.text.markdown import render
+from chatloom.app.channels.text.splitting import Limit, Styled, split
+from chatloom.app.channels.text.waking import WakeWords
 
 PIECES = [*"ab文😀𠮷。.!*_`~#>|[]()\\ \n\u200d\u0301", "**", "```", "\n\n", "- ", "1. ", "    "]
 markdowns = st.lists(st.sampled_from(PIECES), max_size=150).map("".join) | st.text()
@@ -15,7 +15,7 @@ limits = st.builds(Limit, st.integers(4, 60), st.sampled_from(["utf-8", "utf-16-
 
 def visible(styled):
     """Each character that is not white space, with its styles."""
-    styles = {at: span.styles for span in styled.spans for at in range(span.start, span.end)}
+    styles = {at: mark.styles for mark in styled.marks for at in range(mark.start, mark.end)}
     return [(c, styles.get(at)) for at, c in enumerate(styled.text) if not c.isspace()]
 
 
@@ -31,7 +31,7 @@ def test_splitting_loses_no_character_or_style_and_keeps_to_the_limit(markdown, 
     for part in parts:
         size = len(part.text.encode(limit.encoding)) // len("a".encode(limit.encoding))
         assert part.text.strip() and size <= limit.units
-        assert all(0 <= span.start < span.end <= len(part.text) for span in part.spans)
+        assert all(0 <= mark.start < mark.end <= len(part.text) for mark in part.marks)
 
 
 @given(markdowns)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import uvloop
 
-from agent.model.sessions import KEEP_ALIVE_SECONDS
+from chatloom.agent.model.connections import KEEP_ALIVE_SECONDS
 from tests.bench.commands import parser_for, positive, progress
 from tests.bench.load import Reply, client, take_turn
 from tests.bench.meters import family, hardware, memory_mb

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import orjson
 
-from db import search, tables
+from chatloom.db import search, tables
 from tests.bench import logs, prose
 from tests.bench.commands import progress
 from tests.bench.commands.transfer import write_export

@@ -34,7 +34,7 @@ async def lookup(waybill_no: str) -> dict[str, str]:
 
 
 def chatloom(base_url):
-    from agent import BaseAgentGroup, agent_def
+    from chatloom import BaseAgentGroup, agent_def
 
     class Courier(BaseAgentGroup):
         async def trace(self, payload: TraceIn, tools=None) -> TraceOut: ...

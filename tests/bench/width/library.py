@@ -13,8 +13,8 @@ from itertools import pairwise
 
 from pydantic import BaseModel
 
-from agent import BaseAgentGroup, ChatAgent, ChatConfig, agent_def
-from agent.convert import Convert
+from chatloom import BaseAgentGroup, ChatAgent, ChatConfig, agent_def
+from chatloom.agent.convert import Convert
 from tests.bench.load import require
 from tests.bench.width.stage import Case
 from tests.bench.width.watcher import PACED, STREAMS

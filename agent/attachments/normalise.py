@@ -1,0 +1,132 @@
+"""Make any picture an upright, opaque, small sRGB JPEG or PNG that holds nothing but pixels."""
+
+import io
+import re
+import time
+from contextlib import suppress
+from itertools import islice
+
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from pillow_heif import register_heif_opener
+
+from .picture import Picture, PictureError
+
+LONGEST_SIDE = 1568
+LARGEST_PNG = 2**20  # bytes; a larger one is in effect a photo
+JPEG_QUALITY = 85
+
+_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "AVIF", "HEIF")
+_PHOTO_FORMATS = ("JPEG", "MPO", "AVIF", "HEIF")  # MPO: a JPEG with a phone's extra frames
+_LONGEST_INPUT_SIDE = 65_535
+_MOST_JPEG_SCANS = 100  # encoders write about ten, and each is a pass over all the pixels
+_JPEG_SCAN = re.compile(rb"\xff\xda\x00[\x08\x0a\x0c\x0e][\x01-\x04]")
+_JPEG_MARKER = re.compile(rb"\xff[^\x00]")
+
+register_heif_opener()
+
+
+class _TimedFile(io.BytesIO):
+    """A thread can't be cancelled, so a slow decoder is stopped when it next reads."""
+
+    def __init__(self, data: bytes, deadline: float) -> None:
+        super().__init__(data)
+        self._deadline = deadline
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if time.monotonic() > self._deadline:
+            raise TimeoutError
+        return super().read(size)
+
+
+def normalise(data: bytes, max_pixels: int, deadline: float) -> Picture:
+    try:
+        with Image.open(_TimedFile(data, deadline), formats=_FORMATS) as original:
+            _check_effort(original, data, max_pixels)
+            is_photo = original.format in _PHOTO_FORMATS
+            image = _plain(original)
+    except (PictureError, TimeoutError):
+        raise
+    except UnidentifiedImageError:
+        raise PictureError("it is not a JPEG, PNG, GIF, WebP, HEIC, AVIF or BMP file") from None
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise PictureError(f"it has more than {max_pixels:,} pixels") from None
+    except Exception as error:  # each decoder fails in ways of its own
+        raise PictureError("its file is damaged or cut short") from error
+    if not is_photo and len(png := _encode(image, "PNG")) <= LARGEST_PNG:
+        return Picture.of(png, "png")
+    jpeg = _encode(image, "JPEG", quality=JPEG_QUALITY)
+    return Picture.of(data if _is_normal_jpeg(data, jpeg) else jpeg, "jpg")
+
+
+def _check_effort(image: Image.Image, data: bytes, max_pixels: int) -> None:
+    if image.width * image.height > max_pixels:
+        raise PictureError(f"it has more than {max_pixels:,} pixels")
+    if max(image.size) > _LONGEST_INPUT_SIDE:
+        raise PictureError(f"it has a side of more than {_LONGEST_INPUT_SIDE:,} pixels")
+    if any(islice(_JPEG_SCAN.finditer(data), _MOST_JPEG_SCANS, None)):
+        raise PictureError(f"it has more than {_MOST_JPEG_SCANS} JPEG scans")
+
+
+def _plain(original: Image.Image) -> Image.Image:
+    scale = min(1, LONGEST_SIDE / max(original.size))
+    size = (max(1, round(original.width * scale)), max(1, round(original.height * scale)))
+    original.draft(None, size)  # a JPEG decodes straight to a half, a quarter or an eighth
+    original.load()
+    image = _eight_bit(original).resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+    alpha = image.getchannel("A") if image.mode == "RGBA" else None
+    image = _in_srgb(image, original.info.get("icc_profile"))
+    if alpha is not None:
+        image = Image.composite(image, Image.new("RGB", size, _backdrop(image, alpha)), alpha)
+    image.info = original.info  # It says which way is up.
+    with suppress(Exception):  # broken EXIF is no reason to refuse the pixels
+        ImageOps.exif_transpose(image, in_place=True)
+    image.info = {}
+    return image
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # `convert` would clip 16-bit grey instead of scaling it
+        return image.point(lambda level: level / 257).convert("L")
+    if image.has_transparency_data:
+        return image if image.mode == "RGBA" else image.convert("RGBA")
+    return image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB")
+
+
+def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """The colour profile goes with the other metadata, so apply it first."""
+    if profile:
+        with suppress(ImageCms.PyCMSError):
+            srgb = ImageCms.createProfile("sRGB")
+            converted = ImageCms.profileToProfile(
+                image, io.BytesIO(profile), srgb, outputMode="RGB"
+            )
+            return converted or image
+    return image.convert("RGB")
+
+
+def _backdrop(image: Image.Image, alpha: Image.Image) -> str:
+    """A colour against which both the light and the dark parts can be seen."""
+    levels = image.convert("L").histogram(mask=alpha)
+    noticeable = sum(levels) / 100
+    if sum(levels[208:]) <= noticeable:
+        return "white"
+    return "black" if sum(levels[:80]) <= noticeable else "#909090"
+
+
+def _encode(image: Image.Image, file_format: str, **options: int) -> bytes:
+    file = io.BytesIO()
+    image.save(file, file_format, **options)
+    return file.getvalue()
+
+
+def _is_normal_jpeg(data: bytes, encoded: bytes) -> bool:
+    """Is it exactly our header, one scan and the end? Encoding it again would change its key."""
+    scan = _JPEG_SCAN.search(encoded)
+    assert scan
+    marker = _JPEG_MARKER.search(data, scan.end())
+    return (
+        data.startswith(encoded[: scan.end()])
+        and marker is not None
+        and data[marker.start() :] == b"\xff\xd9"
+        and len(data) < 2 * len(encoded)
+    )

@@ -1,0 +1,1 @@
+"""The bridge to LangChain's chat models, messages and callbacks."""

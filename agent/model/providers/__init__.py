@@ -1,0 +1,1 @@
+"""OpenAI-compatible servers: their settings, their habits and their errors."""

@@ -1,0 +1,1 @@
+"""A provider's response, read into text, reasoning and tool calls."""

@@ -1,0 +1,155 @@
+"""A reply, built and emitted as its chunks arrive."""
+
+from io import StringIO
+from typing import Any
+
+from ...events import Emit, Reasoning, Token
+from ..exchange import JsonObject, ModelReply, TokenUsage
+from ..providers.failures import Failure, refusal
+from .markers import MarkerParser
+from .text import SurrogateJoiner, mended
+from .thinking import ThinkTags
+from .tool_calls import ToolCallAssembler
+
+MAX_REPLY_CHARACTERS = 1_000_000
+FILTERED = ("content_filter", "sensitive", "safety", "prohibited_content", "recitation", "refusal")
+BROKEN = ("error", "network_error", "insufficient_system_resource", "abort")
+CUT = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
+
+
+class ReplyBuilder:
+    def __init__(self, emit: Emit, *, markers: bool = False) -> None:
+        self.size = 0  # Characters so far, of every kind: the measure of progress.
+        self.finish_reason = ""
+        self.usage: JsonObject | None = None
+        self._emit = emit
+        self._content = StringIO()
+        self._reasoning = StringIO()
+        self._opening: ThinkTags | None = ThinkTags()
+        self._markers = MarkerParser() if markers else None
+        self._calls = ToolCallAssembler()
+        self._joiners: dict[str, SurrogateJoiner] = {}
+
+    @property
+    def has_text(self) -> bool:
+        return self._content.tell() > 0
+
+    def add_chunk(self, chunk: JsonObject) -> None:
+        """This runs for every token, so the usual chunk takes the fewest steps."""
+        if chunk.get("error"):
+            raise refusal(None, chunk)
+        if choices := chunk.get("choices"):
+            choice = choices[0]
+            if delta := choice.get("delta"):
+                text = delta.get("content")
+                if len(delta) > 1 or type(text) is not str:
+                    self.add_delta(delta)
+                elif text:
+                    self.add_text(text)
+            if choice.get("finish_reason"):
+                self._end_choice(choice, chunk)
+        elif ("message" in chunk or "msg" in chunk) and not chunk.get("usage"):
+            raise refusal(None, chunk)
+        if usage := chunk.get("usage"):
+            self.usage = usage
+
+    def add_delta(self, delta: JsonObject) -> None:
+        if thought := delta.get("reasoning_content") or delta.get("reasoning"):
+            self.size += len(thought)
+            self._think(thought.replace("\0", ""))
+        if content := delta.get("content") or delta.get("refusal"):
+            self.add_text(content if isinstance(content, str) else _text_of_parts(content))
+        for piece in delta.get("tool_calls") or ():
+            self.size += self._calls.add(piece)
+
+    def add_text(self, text: str) -> None:
+        self.size += len(text)
+        if "\0" in text:
+            text = text.replace("\0", "")
+        if self._opening is not None:
+            thought, text = self._opening.feed(text)
+            self._think(thought)
+            if text:
+                self._opening = None
+                text = text.lstrip("\r\n") if self._reasoning.tell() else text
+        if self._markers is not None:
+            text = self._markers.feed(text)
+        if text:
+            self._content.write(text)
+            self._emit(Token(text))
+
+    def mend(self, delta: JsonObject) -> None:
+        """Rid a delta of surrogates. orjson lets none through, so its chunks need no mending."""
+        if isinstance(delta.get("content"), list):
+            delta["content"] = _text_of_parts(delta["content"])
+        for name in ("content", "refusal", "reasoning_content", "reasoning"):
+            if text := delta.get(name):
+                delta[name] = self._joiners.setdefault(name, SurrogateJoiner()).feed(text)
+
+    def check_size(self) -> None:
+        if self.size > MAX_REPLY_CHARACTERS:
+            raise Failure("provider_error", f"sent over {MAX_REPLY_CHARACTERS:,} characters")
+
+    def finish(self) -> ModelReply:
+        self._flush()
+        reason = mended(self.finish_reason).lower()
+        if reason.startswith(FILTERED):
+            raise Failure("content_filtered", "filtered the reply")
+        if reason in BROKEN:
+            raise Failure("provider_error", "broke off its reply", reason, retryable=True)
+        cut = reason in CUT
+        calls = self._calls.finish(cut=cut)
+        if not (calls or self.has_text):
+            if reason == "model_context_window_exceeded":
+                raise Failure("context_overflow", "was sent more than the model can take")
+            if cut:
+                raise Failure("provider_error", "reached max_tokens before the answer began")
+            raise Failure("provider_error", "sent an empty reply", retryable=True)
+        return ModelReply(
+            content=self._content.getvalue(),
+            reasoning=self._reasoning.getvalue(),
+            tool_calls=calls,
+            finish_reason="length" if cut else "tool_calls" if calls else "stop",
+            usage=_read_usage(self.usage),
+        )
+
+    def _think(self, thought: str) -> None:
+        if thought:
+            self._reasoning.write(thought)
+            self._emit(Reasoning(thought))
+
+    def _end_choice(self, choice: JsonObject, chunk: JsonObject) -> None:
+        if choice.get("error"):
+            raise refusal(None, choice)
+        if choice["finish_reason"] != "null":
+            self.finish_reason = str(choice["finish_reason"])
+        # Kimi and Groq have places of their own for the usage.
+        self.usage = choice.get("usage") or (chunk.get("x_groq") or {}).get("usage") or self.usage
+
+    def _flush(self) -> None:
+        opening, self._opening = self._opening, None
+        if opening is not None:
+            thought, text = opening.flush()
+            self._think(thought)
+            self.add_text(text)
+        markers, self._markers = self._markers, None
+        if markers is not None:
+            self.add_text(markers.flush())
+            for index, call in enumerate(markers.calls(), start=1):
+                self._calls.add({"index": -index, "function": call})
+
+
+def _text_of_parts(parts: list[JsonObject]) -> str:
+    return "".join(part["text"] for part in parts if part.get("type") == "text")
+
+
+def _read_usage(usage: Any) -> TokenUsage | None:
+    if not isinstance(usage, dict):
+        return None
+    prompt, completion, total = (
+        int(count) if isinstance(count, int | float) and 0 < count < 2**31 else 0
+        for count in map(usage.get, ("prompt_tokens", "completion_tokens", "total_tokens"))
+    )
+    if not (total := total or prompt + completion):
+        return None
+    return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": total}

@@ -1,0 +1,1 @@
+"""A request's body, in the form that its provider takes."""

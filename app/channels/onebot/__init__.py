@@ -1,0 +1,1 @@
+"""QQ, through a OneBot v11 bridge."""

@@ -1,0 +1,91 @@
+"""From a run to messages on a platform: rendered, split and paced."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ...services.accounts.access import SERVICE
+from ...services.accounts.links import PictureLink
+from ...services.runs.result import RunResult
+from ...services.runs.run import Run
+from ..server.wiring import Services
+from .incoming import Chat, Incoming, PlatformError
+from .lanes import Lane
+from .text.notices import NOTICES, Notice, language_of, notice_for
+from .text.splitting import Limit, Styled, split
+
+logger = logging.getLogger(__name__)
+
+FIRST_DRAFT_SECONDS = 0.3  # A reply that is quicker than this needs no draft.
+
+
+def parts_of(markdown: str, limit: Limit) -> list[Styled]:
+    from .text.markdown import render
+
+    return list(split(render(markdown), limit))
+
+
+class Sender:
+    def __init__(self, channel: str, services: Services, profile: str) -> None:
+        self._channel = channel
+        self._services = services
+        # A draft would show the model's own words, which a template is there to replace.
+        self._may_draft = services.settings.all_profiles[profile].text_template is None
+
+    async def deliver(self, lane: Lane, message: Incoming, run: Run) -> None:
+        progress = asyncio.create_task(self._show_progress(lane, message.chat, run))
+        try:
+            result = await run.wait()
+        finally:
+            progress.cancel()
+        if result["status"] == "completed":
+            await self._send_reply(lane, message, result)
+        elif error := result["error"]:
+            await self.tell(lane, message, notice_for(error["code"]))
+
+    async def tell(self, lane: Lane, message: Incoming, notice: Notice) -> None:
+        async with lane.sending():
+            await message.chat.send_text(self._worded(message, notice))
+
+    def _worded(self, message: Incoming, notice: Notice) -> Styled:
+        return Styled(NOTICES[language_of(message, self._services.settings.language)][notice])
+
+    async def _send_reply(self, lane: Lane, message: Incoming, result: RunResult) -> None:
+        chat = message.chat
+        async with lane.sending():
+            texts = await asyncio.to_thread(parts_of, result["text"], chat.limit)
+            parts: Sequence[Styled | PictureLink] = [*texts, *result["output_images"]]
+            pause = 0 if chat.is_batched else lane.pause
+            is_whole = bool(parts)
+            for index, part in enumerate(parts):
+                await asyncio.sleep(pause if index else 0)
+                try:
+                    await self._send(chat, part)
+                except PlatformError as error:
+                    logger.warning("%s: run=%s: %s", self._channel, result["run_id"], error)
+                    is_whole = False
+                    break
+        if not is_whole:
+            await self.tell(lane, message, "failed")
+
+    async def _send(self, chat: Chat, part: Styled | PictureLink) -> None:
+        if isinstance(part, Styled):
+            await chat.send_text(part)
+        else:
+            await chat.send_picture(part, await self._services.pictures.get(SERVICE, part["key"]))
+
+    async def _show_progress(self, lane: Lane, chat: Chat, run: Run) -> None:
+        """A platform that refuses it is left in peace until the reply."""
+        shown = ""
+        with suppress(PlatformError):
+            while True:
+                written = run.result()["content"] if chat.takes_drafts and self._may_draft else ""
+                if written == shown:
+                    await chat.show_progress(None)
+                    await asyncio.sleep(FIRST_DRAFT_SECONDS)
+                    continue
+                async with lane.sending():
+                    shown = run.result()["content"]
+                    if parts := await asyncio.to_thread(parts_of, shown, chat.limit):
+                        await chat.show_progress(parts[-1])

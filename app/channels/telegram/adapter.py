@@ -1,0 +1,96 @@
+"""Telegram, by long polling, which needs no public address."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable
+from typing import Any
+
+from aiogram.methods import GetMe
+from aiogram.types import Message, User
+from pydantic import ValidationError
+
+from ....agent.errors import ChatloomError, describe
+from ...server.wiring import Services
+from ...settings.channels import TelegramSettings
+from ..adapter import Adapter
+from ..channel import Channel
+from ..incoming import PlatformError
+from ..tasks import Tasks
+from .api import GetRawUpdates, TelegramApi
+from .messages import translate
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 30
+LONGEST_REST_SECONDS = 30
+
+
+class Telegram(Adapter):
+    def __init__(self, channel: Channel, settings: TelegramSettings, services: Services) -> None:
+        super().__init__(channel)
+        self._services = services
+        self._api = TelegramApi(settings)
+        self._polling = Tasks(channel.name)
+        self._failures = 0
+
+    async def start(self) -> None:
+        self._polling.spawn(self._keep_polling())
+
+    async def stop(self) -> None:
+        await self._polling.cancel()
+
+    async def close(self) -> None:
+        await self._api.close()
+
+    async def _keep_polling(self) -> None:
+        while True:
+            try:
+                me = await self._api.call(GetMe())
+                # Telegram ends one process's poll when another's begins.
+                async with self._services.exclusively(f"telegram:{me.id}"):
+                    logger.info("telegram: polling as @%s", me.username)
+                    await self._poll(me)
+            except (PlatformError, ChatloomError) as error:
+                logger.warning("telegram: polling will start again: %s", error)
+            except Exception:
+                logger.exception("telegram: polling will start again")
+            self._failures += 1
+            await asyncio.sleep(min(self._failures**2, LONGEST_REST_SECONDS))
+
+    async def _poll(self, me: User) -> None:
+        offset = None
+        while True:
+            # Asking for what follows an update confirms it, so it is stored first.
+            poll = GetRawUpdates(offset=offset, timeout=POLL_SECONDS, allowed_updates=["message"])
+            updates = await self._api.call(poll)
+            await self._store(me, [message for u in updates if (message := message_in(u))])
+            # After a quiet week the next id is random, so an old offset is not kept.
+            offset = updates[-1]["update_id"] + 1 if updates else None
+            self._failures = 0
+
+    async def _store(self, me: User, messages: list[Message]) -> None:
+        storing: list[Awaitable[object]] = []
+        for message in messages:
+            if message.migrate_from_chat_id or message.migrate_to_chat_id:
+                await all_stored(storing)
+                old_id = message.migrate_from_chat_id or message.chat.id
+                new_id = message.migrate_to_chat_id or message.chat.id
+                await self.channel.move_room(str(old_id), str(new_id))
+            else:
+                storing.append(self.channel.receive(translate(self._api, me, message)))
+        await all_stored(storing)
+
+
+def message_in(update: dict[str, Any]) -> Message | None:
+    try:
+        return Message.model_validate(update["message"]) if "message" in update else None
+    except ValidationError as error:
+        logger.warning("telegram: an update was skipped: %s", describe(error.errors()))
+        return None
+
+
+async def all_stored(storing: list[Awaitable[object]]) -> None:
+    """Only storage's failures are raised. No other may hold up the updates behind it."""
+    for result in await asyncio.shield(asyncio.gather(*storing, return_exceptions=True)):
+        if isinstance(result, ChatloomError):
+            raise result

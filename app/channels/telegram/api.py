@@ -1,0 +1,111 @@
+"""Calls to the Bot API. aiogram's errors stop here, since they may quote the token or a prompt."""
+
+import asyncio
+from contextlib import aclosing
+from typing import Any, TypeVar
+
+from aiogram import Bot
+from aiogram.client.session.aiohttp import AiohttpSession
+from aiogram.client.telegram import TelegramAPIServer
+from aiogram.exceptions import (
+    AiogramError,
+    TelegramAPIError,
+    TelegramMigrateToChat,
+    TelegramNetworkError,
+    TelegramRetryAfter,
+    TelegramServerError,
+)
+from aiogram.methods import GetFile, TelegramMethod
+from aiohttp import ClientError, ClientSession
+
+from ....agent.model.connections import Connections
+from ...settings.channels import TelegramSettings
+from ..incoming import MAX_PICTURE_BYTES, PlatformError
+
+T = TypeVar("T")
+
+ATTEMPTS = 4
+LONGEST_WAIT_SECONDS = 300
+
+
+class GetRawUpdates(TelegramMethod[list[dict[str, Any]]]):
+    """Unparsed, or one update that aiogram can't read would hold up all the others for good."""
+
+    __returning__ = list[dict[str, Any]]
+    __api_method__ = "getUpdates"
+
+    offset: int | None
+    timeout: int
+    allowed_updates: list[str]
+
+
+class ProxiedSession(AiohttpSession):
+    """aiogram's own session ignores the proxy variables."""
+
+    def __init__(self, api: TelegramAPIServer) -> None:
+        super().__init__(api=api)
+        self._sessions = Connections()
+
+    async def create_session(self) -> ClientSession:
+        return await self._sessions.get()
+
+    async def close(self) -> None:
+        await self._sessions.aclose()
+
+
+class TelegramApi:
+    def __init__(self, settings: TelegramSettings) -> None:
+        session = ProxiedSession(TelegramAPIServer.from_base(str(settings.api_url)))
+        self._bot = Bot(settings.token.get_secret_value(), session)
+
+    async def call(self, method: TelegramMethod[T], attempts: int = ATTEMPTS) -> T:
+        for attempt in range(1, attempts + 1):
+            try:
+                return await self._bot(method)
+            except AiogramError as error:
+                cause, wait = cause_of(error), wait_after(error, attempt)
+                if isinstance(error, TelegramMigrateToChat):
+                    method = method.model_copy(update={"chat_id": error.migrate_to_chat_id})
+            if wait is None or attempt == attempts:
+                break
+            await asyncio.sleep(wait)
+        cause = cause.replace(self._bot.token, "<token>")
+        raise PlatformError(f"{method.__api_method__}: {cause}")
+
+    async def download(self, file_id: str) -> bytes:
+        file = await self.call(GetFile(file_id=file_id))
+        too_large = PlatformError(f"it is larger than {MAX_PICTURE_BYTES >> 20} MB")
+        if (file.file_size or 0) > MAX_PICTURE_BYTES:
+            raise too_large
+        session, data = self._bot.session, bytearray()
+        url = session.api.file_url(self._bot.token, file.file_path or "")
+        try:
+            async with aclosing(session.stream_content(url)) as chunks:
+                async for chunk in chunks:
+                    data += chunk
+                    if len(data) > MAX_PICTURE_BYTES:
+                        raise too_large
+        except (ClientError, TimeoutError) as error:
+            raise PlatformError(f"its download failed with {type(error).__name__}") from None
+        return bytes(data)
+
+    async def close(self) -> None:
+        await self._bot.session.close()
+
+
+def wait_after(error: AiogramError, attempt: int) -> float | None:
+    """None if trying again would not help."""
+    match error:
+        case TelegramRetryAfter() if error.retry_after <= LONGEST_WAIT_SECONDS:
+            return error.retry_after
+        case TelegramMigrateToChat():
+            return 0
+        case TelegramNetworkError() | TelegramServerError():
+            return 2.0 ** (attempt - 2)
+    return None
+
+
+def cause_of(error: AiogramError) -> str:
+    if isinstance(error, TelegramNetworkError):
+        return f"Telegram was not reached ({type(error.__cause__ or error).__name__})"
+    return str(error.message) if isinstance(error, TelegramAPIError) else "not the Bot API's answer"

@@ -1,0 +1,1 @@
+"""The text that the bot reads and writes on any platform."""

@@ -1,0 +1,51 @@
+"""What the bot says by itself. Never an error's own message, which is for the operator."""
+
+import re
+from typing import Literal
+
+from ....agent.errors import ErrorCode
+from ....agent.language import Language
+from ..incoming import Incoming
+
+Notice = Literal["reset", "failed", "quota", "too_fast", "filtered", "restarting", "resting"]
+
+NOTICES: dict[Language, dict[Notice, str]] = {
+    "en": {
+        "reset": "Done. Let's start afresh.",
+        "failed": "Sorry, I couldn't answer that. Please try again.",
+        "quota": "Today's quota is used up. Please come back tomorrow.",
+        "too_fast": "That's too many messages for me. Please try again in a minute.",
+        "filtered": "Sorry, I can't answer that one.",
+        "restarting": "I'm restarting. Please ask again in a moment.",
+        "resting": "That was a long run of messages, so I'm taking a short break.",
+    },
+    "zh": {
+        "reset": "好的，我们重新开始。",
+        "failed": "抱歉，这次没能回答，请再试一次。",
+        "quota": "今天的额度已用完，请明天再来。",
+        "too_fast": "消息太多了，请过一分钟再试。",
+        "filtered": "抱歉，这个问题我无法回答。",
+        "restarting": "我正在重启，请稍后再问一次。",
+        "resting": "连续聊了很多条，我先休息一小会儿。",
+    },
+}
+FOR_ERRORS: dict[ErrorCode, Notice] = {
+    "quota_exceeded": "quota",
+    "rate_limited": "too_fast",
+    "provider_rate_limited": "too_fast",
+    "content_filtered": "filtered",
+    "interrupted": "restarting",
+}
+HAN = re.compile("[\u4e00-\u9fff]")
+
+
+def notice_for(code: ErrorCode) -> Notice:
+    return FOR_ERRORS.get(code, "failed")
+
+
+def language_of(message: Incoming, default: Language) -> Language:
+    """What they wrote, then what their app is set to, then the server's setting."""
+    app_language = (message.language or "").partition("-")[0].lower()
+    if HAN.search(message.text) or app_language == "zh":
+        return "zh"
+    return "en" if app_language == "en" else default

@@ -1,0 +1,38 @@
+"""Whether a message's words call the bot, and whether they are a command."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from ..incoming import Incoming
+
+LETTER = "[A-Za-z0-9_]"
+# A wake word is no part of a longer word or an address: not `robot`, `bot2` or `a@bot.com`.
+WORD_START = f"(?<!{LETTER})(?<!{LETTER}[@./])"
+WORD_END = f"(?!{LETTER})(?![@.]{LETTER})"
+RESET = re.compile(r"[\s,:]*/reset[\s.!。]*")
+
+
+def folded(text: str) -> str:
+    """Without letter case or full-width forms, which input methods choose for people."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def whole(word: str) -> str:
+    """Chinese has no spaces, so only an edge in ASCII needs a boundary."""
+    start = WORD_START if word[0].isascii() else ""
+    end = WORD_END if re.fullmatch(LETTER, word[-1]) else ""
+    return start + re.escape(word) + end
+
+
+class WakeWords:
+    def __init__(self, words: Iterable[str]) -> None:
+        longest_first = sorted(map(folded, words), key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(whole, longest_first)) or "(?!)")
+
+    def are_in(self, text: str) -> bool:
+        return self._pattern.search(folded(text)) is not None
+
+    def is_reset(self, message: Incoming) -> bool:
+        text = folded(message.text).replace(folded(message.bot_handle), "")
+        return any(RESET.fullmatch(rest) for rest in (text, self._pattern.sub("", text)))

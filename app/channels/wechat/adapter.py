@@ -1,0 +1,186 @@
+"""WeChat, through wechatbot-webhook. The bridge posts a message, and the response is the reply."""
+
+import asyncio
+import json
+import mimetypes
+import re
+from typing import Annotated, Any
+from urllib.parse import urljoin
+from uuid import uuid4
+
+from fastapi import Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, Field, ValidationError
+from starlette.datastructures import FormData, UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from ....agent.errors import ChatloomError, describe
+from ....agent.text import storable
+from ....services.accounts.links import PictureLink
+from ...http.body import chunks_of, require_type
+from ...settings.channels import WeChatSettings
+from ..adapter import Adapter, is_secret
+from ..channel import Channel
+from ..incoming import (
+    MAX_PICTURE_BYTES,
+    Chat,
+    FetchPicture,
+    Incoming,
+    PlatformError,
+    Quote,
+)
+from ..text.splitting import Limit, Styled
+
+MAX_BODY = 128 << 20  # Videos come this way too. A file is spooled to disk, not held.
+MESSAGES = ("text", "file", "urlLink")
+QUOTED = re.compile(r"「(.{1,100}?)[：:](.{0,20000}?)」\s{1,4}(?:- ){5,30}-\s*", re.DOTALL)
+
+
+def payload(*names: str) -> AliasChoices:
+    return AliasChoices(*(AliasPath("payload", name) for name in names), *names)
+
+
+class Party(BaseModel):
+    """A contact or a room."""
+
+    id: str = Field(min_length=1, validation_alias=payload("id"))
+    name: str | None = Field(None, validation_alias=payload("name", "topic"))
+    alias: str | None = Field(None, validation_alias=payload("alias"))
+
+
+MaybeParty = Annotated[Party | None, BeforeValidator(lambda party: party or None)]
+
+
+class Source(BaseModel):
+    sender: Party = Field(alias="from")
+    to: MaybeParty = None
+    room: MaybeParty = None
+
+
+class Reply(Chat):
+    is_batched = True
+
+    def __init__(self, limit: Limit, base_url: str, quote: Quote | None) -> None:
+        self.limit = limit
+        self.items: list[dict[str, str]] = []
+        self._base_url = base_url
+        self._quote = quote
+
+    async def send_text(self, text: Styled) -> None:
+        self.items.append({"type": "text", "content": text.text})
+
+    async def send_picture(self, link: PictureLink, data: bytes) -> None:
+        self.items.append({"type": "fileUrl", "content": urljoin(self._base_url, link["url"])})
+
+    async def fetch_quote(self) -> Quote | None:
+        return self._quote
+
+
+class WeChat(Adapter):
+    def __init__(self, channel: Channel, settings: WeChatSettings) -> None:
+        super().__init__(channel)
+        self._settings = settings
+        self.router.add_route("/channels/wechat/{secret}", self._handle, methods=["POST"])
+
+    async def _handle(self, request: Request) -> Response:
+        if not is_secret(request.path_params["secret"], self._settings.secret):
+            raise ChatloomError("forbidden", "The path does not end in channels.wechat's secret")
+        await self.channel.wait_for_capacity()
+        form = await read_form(request)
+        try:
+            if form.get("type") not in MESSAGES:
+                # Never `true`: to a friend request, that is a yes.
+                return JSONResponse({"success": False})
+            # The address that the bridge has just used is one that it can reach.
+            message, reply = self._translate(form, str(self._settings.public_url or request.url))
+            answer = await self.channel.receive(message)
+        finally:
+            await form.close()
+        if answer:
+            await asyncio.wait([answer])
+        # A burst's requests all wait here, and its last carries the reply.
+        body = {"success": True, "data": reply.items} if reply.items else {"success": False}
+        return JSONResponse(body)
+
+    def _translate(self, form: FormData, base_url: str) -> tuple[Incoming, Reply]:
+        settings, source = self._settings, source_of(form)
+        sender, room = source.sender, source.room
+        bot_name = settings.bot_name or (source.to.name if source.to else None)
+        text, pictures = content_of(form)
+        quote = None
+        if quoted := QUOTED.match(text):
+            quote = Quote(
+                author=quoted[1], text=quoted[2].strip(), is_from_bot=quoted[1] == bot_name
+            )
+            text = text[quoted.end() :]
+        reply = Reply(Limit(settings.max_bytes, "utf-8"), base_url, quote)
+        message = Incoming(
+            chat=reply,
+            id=uuid4().hex,  # The bridge sends none, and never sends a message twice.
+            sender_id=sender.id,
+            sender_name=sender.name,
+            room_id=room.id if room else None,
+            room_name=room.name if room else None,
+            text=text,
+            pictures=pictures,
+            bot_handle=f"@{bot_name}" if bot_name else "",
+            mentions_bot=form.get("isMentioned") == "1" or mentions(text, bot_name),
+            is_own=form.get("isMsgFromSelf") == "1",
+            is_listed=room.name in settings.room_names
+            if room
+            else sender.alias in settings.aliases,
+        )
+        return message, reply
+
+
+def mentions(text: str, name: str | None) -> bool:
+    """WeChat puts U+2005 after a mention. One typed by hand ends in any space or a comma."""
+    pattern = rf"(?<![A-Za-z0-9_.])@{re.escape(name or '')}(?![^\s,，:：])"
+    return bool(name) and re.search(pattern, text) is not None
+
+
+async def read_form(request: Request) -> FormData:
+    require_type(request, "multipart/form-data")
+    chunks = chunks_of(request, MAX_BODY)
+    try:
+        return await MultiPartParser(request.headers, chunks, max_files=1, max_fields=20).parse()
+    except MultiPartException as error:
+        raise ChatloomError("invalid_request", error.message) from None
+
+
+def json_field(form: FormData, name: str) -> dict[str, Any]:
+    try:
+        value = json.loads(str(form.get(name)))
+    except (ValueError, RecursionError):
+        value = None
+    if not isinstance(value, dict):
+        raise ChatloomError("invalid_request", f"{name}: not a JSON object")
+    return value
+
+
+def source_of(form: FormData) -> Source:
+    try:
+        return Source.model_validate(json_field(form, "source"))
+    except ValidationError as error:
+        raise ChatloomError("invalid_request", f"source.{describe(error.errors())}") from None
+
+
+def content_of(form: FormData) -> tuple[str, list[FetchPicture]]:
+    content = form.get("content", "")
+    if form["type"] == "urlLink":
+        card = json_field(form, "content")
+        lines = (str(card[key]) for key in ("title", "description", "url") if card.get(key))
+        return storable("\n".join(["[link]", *lines])), []
+    if not isinstance(content, UploadFile):
+        return content, []
+
+    async def read() -> bytes:
+        if (content.size or 0) > MAX_PICTURE_BYTES:
+            raise PlatformError(f"it is larger than {MAX_PICTURE_BYTES >> 20} MB")
+        return await content.read()
+
+    name = content.filename or ""
+    kinds = (content.content_type, mimetypes.guess_type(name)[0])
+    if any(kind and kind.startswith("image/") for kind in kinds):
+        return "", [read]
+    return f"[file: {name}]", []

@@ -1,0 +1,1 @@
+"""Building the application from its settings, and serving it."""

@@ -1,0 +1,42 @@
+"""The HTTP application."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
+
+from ..channels.channels import Channels
+from ..http.errors import handle_errors
+from ..http.gate import Gate
+from ..http.sse import KeepDirectSend
+from ..protocols import ai_sdk, openai
+from ..routes import agents, chat, conversations, messages, operations, pictures, runs, users
+from ..web import page
+from .wiring import Services
+
+
+def create_app(services: Services, channels: Channels) -> ASGIApp:
+    app = FastAPI(
+        title="Chatloom",
+        summary="A chat back end for web, private and group chats.",
+        version=version("chatloom"),
+        redoc_url=None,
+    )
+    app.state.services = services
+    handle_errors(app)
+    for routes in (chat, runs, messages, conversations, users, pictures, agents, operations):
+        app.include_router(routes.router)
+    for router in (openai.router, ai_sdk.router, page.router, channels.router):
+        app.include_router(router)
+
+    app.add_middleware(Gate, services)
+    if origins := services.settings.cors_origins:
+        app.add_middleware(  # Outside the gate: a preflight has no credentials.
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After", "X-Should-Retry"],
+        )
+    return KeepDirectSend(app)

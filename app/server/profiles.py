@@ -1,0 +1,131 @@
+"""From a profile's settings to its `ChatConfig`."""
+
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+from ...agent.attachments import PictureStore
+from ...agent.chat.config import ChatConfig
+from ...agent.errors import SetupError, missing_extra
+from ...agent.model.exchange import ModelChoice
+from ...agent.model.models import Models
+from ...agent.tools.generate_image import PictureGenerator
+from ...agent.tools.tool import Tool, ToolLike
+from ...services.memory.history_tool import HistorySearch
+from ...services.storage.storage import Storage
+from ..settings.profile import McpSettings
+from ..settings.schema import Settings
+from ..settings.user_code import load
+
+
+async def chat_configs(
+    settings: Settings, storage: Storage, models: Models, stack: AsyncExitStack
+) -> dict[str, ChatConfig]:
+    servers = McpServers(settings.folder, stack)
+    configs = {}
+    for name, profile in settings.all_profiles.items():
+        tools = [listed_tool(entry, name, settings, storage, models) for entry in profile.tools]
+        for server, mcp in profile.mcp.items():
+            tools += await servers.tools(server, mcp, f"profiles.{name}.mcp.{server}")
+        configs[name] = chat_config(name, settings, storage.pictures, tools)
+    return configs
+
+
+def chat_config(
+    name: str, settings: Settings, store: PictureStore, tools: list[ToolLike]
+) -> ChatConfig:
+    profile = settings.all_profiles[name]
+    return ChatConfig(
+        default_provider=profile.provider,
+        default_model=profile.model,
+        fallbacks=[ModelChoice(choice.provider, choice.model) for choice in profile.fallbacks],
+        default_system_prompt=profile.system_prompt,
+        temperature=profile.temperature,
+        max_tokens=profile.max_tokens,
+        text_template=profile.text_template,
+        data_template=profile.data_template,
+        filters={
+            entry.rpartition(":")[2].strip(): load(
+                entry, settings.folder, f"profiles.{name}.filters"
+            )
+            for entry in profile.filters
+        },
+        tools=tools,
+        max_tool_rounds=profile.max_tool_rounds,
+        tool_timeout=profile.tool_timeout.total_seconds(),
+        max_tool_output=profile.max_tool_output,
+        max_prompt_tokens=profile.max_prompt_tokens,
+        max_messages=profile.max_messages,
+        history_window=profile.history_window,
+        picture_store=store,
+        language=settings.language,
+        timezone=settings.timezone,
+    )
+
+
+def listed_tool(
+    entry: str, name: str, settings: Settings, storage: Storage, models: Models
+) -> ToolLike:
+    match entry.strip().lower():
+        case "search_history":
+            limit = settings.all_profiles[name].max_tool_output
+            return HistorySearch(storage, settings.clock, limit).tool()
+        case "generate_image":
+            return picture_generator(name, settings, models).tool()
+    if ":" not in entry:
+        forms = "search_history, generate_image or file.py:name"
+        raise SetupError(f"profiles.{name}.tools: {entry!r} is none of {forms}")
+    tool: ToolLike = load(entry, settings.folder, f"profiles.{name}.tools")
+    return tool
+
+
+def picture_generator(name: str, settings: Settings, models: Models) -> PictureGenerator:
+    profile = settings.all_profiles[name]
+    image, provider = profile.image, profile.image.provider or profile.provider
+    if provider not in settings.providers:
+        raise SetupError(f"profiles.{name}.image.provider: {provider!r} is not configured")
+    named = {"model": image.model, "size": image.size}
+    return PictureGenerator(
+        provider_name=provider,
+        provider=settings.providers[provider],
+        connections=models.connections,
+        parameters={**image.extra_body, **{key: value for key, value in named.items() if value}},
+        timeout=image.timeout.total_seconds(),
+    )
+
+
+class McpServers:
+    """Profiles that list the same server under the same name share it."""
+
+    def __init__(self, folder: Path, stack: AsyncExitStack) -> None:
+        self._folder = folder
+        self._stack = stack
+        self._tools: dict[tuple[str, str], dict[str, Tool]] = {}
+
+    async def tools(self, name: str, mcp: McpSettings, setting: str) -> list[Tool]:
+        key = name, mcp.model_dump_json(exclude={"tools"})
+        if key not in self._tools:
+            self._tools[key] = await self._connect(name, mcp, setting)
+        offered = self._tools[key]
+        if unknown := set(mcp.tools or ()) - offered.keys():
+            raise SetupError(f"{setting}.tools: {min(unknown)} is none of {', '.join(offered)}")
+        return [offered[tool] for tool in (offered if mcp.tools is None else mcp.tools)]
+
+    async def _connect(self, name: str, mcp: McpSettings, setting: str) -> dict[str, Tool]:
+        try:
+            from ...agent.tools.mcp import McpServer
+        except ImportError:
+            raise missing_extra(setting, "mcp") from None
+        connection: Any = {"transport": "streamable_http", "url": mcp.url, "headers": mcp.headers}
+        if mcp.command:
+            # Beside `env`, the SDK passes on only PATH, HOME and the like, so none of our keys.
+            child = {"command": mcp.command, "args": mcp.args, "env": mcp.env, "cwd": self._folder}
+            connection = {"transport": "stdio", **child}
+        values = [*mcp.headers.values(), *mcp.env.values()]
+        secrets = [mcp.url or "", *(value.rpartition(" ")[2] for value in values)]
+        server = McpServer(name, connection, [secret for secret in secrets if len(secret) >= 8])
+        self._stack.push_async_callback(server.aclose)
+        try:
+            return await server.tools()
+        except ConnectionError as error:
+            raise SetupError(f"{setting}: can't reach the MCP server: {error}") from None

@@ -1,0 +1,136 @@
+"""The composition root: every long-lived object is built here, once, and passed in."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from ...agent.model.models import Models
+from ...agent.model.providers.provider import Provider, Unavailable
+from ...services.accounts.links import Links
+from ...services.accounts.quotas import Quotas
+from ...services.accounts.token_service import TokenService
+from ...services.accounts.usage_service import UsageService
+from ...services.agent_service import AgentService
+from ...services.chat_stream_service import ChatStreamService
+from ...services.conversations.conversation_service import ConversationService
+from ...services.conversations.views import Views
+from ...services.deletion.deletion_service import DeletionService
+from ...services.deletion.housekeeping import keep_house
+from ...services.deletion.purging import Purging
+from ...services.memory.summaries import Summaries
+from ...services.message_service import MessageService
+from ...services.profiles import Profiles
+from ...services.runs.admission import Admission
+from ...services.runs.metrics import Metrics
+from ...services.runs.registry import Runs
+from ...services.runs.run_service import RunService
+from ...services.runs.stateless_service import StatelessService
+from ...services.storage.pictures import Pictures
+from ...services.storage.storage import Storage
+from ...services.transfer.export_service import ExportService
+from ..settings.schema import Settings
+from .agents import open_agents
+from .profiles import chat_configs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Services:
+    settings: Settings
+    profiles: Profiles
+    links: Links
+    running: Runs
+    chat: ChatStreamService
+    runs: RunService
+    messages: MessageService
+    conversations: ConversationService
+    deletion: DeletionService
+    pictures: Pictures
+    tokens: TokenService
+    usage: UsageService
+    stateless: StatelessService
+    agents: AgentService
+    export: ExportService
+    metrics: Metrics
+    exclusively: Callable[[str], AbstractAsyncContextManager[None]]
+
+
+def registry_for(storage: Storage, links: Links, summaries: Summaries) -> Runs:
+    if storage.postgres is None:
+        return Runs(storage, links)
+    from ...services.runs.cluster.shared_runs import SharedRuns
+
+    return SharedRuns(storage, links, summaries)
+
+
+@asynccontextmanager
+async def open_services(
+    settings: Settings, storage: Storage, providers: Mapping[str, Provider | Unavailable]
+) -> AsyncIterator[Services]:
+    keys = settings.signing_keys
+    clock = settings.clock
+    links = Links(keys, settings.root_path)
+    views = Views(clock, links)
+    pictures = Pictures(storage)
+    summaries = Summaries(storage)
+    running = registry_for(storage, links, summaries)
+    quotas = Quotas(settings.limits, clock)
+    of_workers = settings.data_dir / "metrics" / f"{socket.gethostname()}-{settings.port}"
+    metrics = Metrics(storage, of_workers if settings.workers > 1 else None)
+    deletion = DeletionService(
+        storage=storage, purging=Purging(storage, pictures), running=running, summaries=summaries
+    )
+    messages = MessageService(storage=storage, pictures=pictures, views=views)
+
+    async with AsyncExitStack() as stack:
+        models = Models(providers)
+        stack.push_async_callback(models.aclose)
+        configs = await chat_configs(settings, storage, models, stack)
+        agents = await open_agents(settings, storage, models, stack)
+        profiles = Profiles(configs, models, storage.checkpoints)
+        runs = RunService(storage=storage, running=running, profiles=profiles)
+        chat = ChatStreamService(
+            storage=storage,
+            profiles=profiles,
+            pictures=pictures,
+            links=links,
+            running=running,
+            admission=Admission(running, quotas),
+            metrics=metrics,
+            summaries=summaries,
+            run_service=runs,
+            deletion=deletion,
+        )
+
+        await stack.enter_async_context(running.attend())
+        stack.callback(asyncio.create_task(keep_house(deletion, settings.retention)).cancel)
+        stack.push_async_callback(summaries.cancel)
+        stack.push_async_callback(running.drain, 0)
+        yield Services(
+            settings=settings,
+            profiles=profiles,
+            links=links,
+            running=running,
+            chat=chat,
+            runs=runs,
+            messages=messages,
+            conversations=ConversationService(storage=storage, views=views),
+            deletion=deletion,
+            pictures=pictures,
+            tokens=TokenService(keys, storage, profiles, clock),
+            usage=UsageService(storage=storage, clock=clock),
+            stateless=StatelessService(
+                storage=storage,
+                profiles=profiles,
+                pictures=pictures,
+                links=links,
+                running=running,
+                quotas=quotas,
+                metrics=metrics,
+            ),
+            agents=agents,
+            exclusively=storage.exclusively,
+            export=ExportService(storage=storage, clock=clock),
+            metrics=metrics,
+        )

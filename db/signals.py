@@ -1,0 +1,54 @@
+"""What processes on one Postgres tell each other. A signal goes out with its commit."""
+
+from sqlalchemy import Connection, text
+
+from .engine import is_postgres
+
+EVERYONE = "chatloom"
+PIECE = 1990  # Characters. A payload is under 8,000 bytes.
+
+NOTIFY = text("SELECT pg_notify(:channel, :payload)")
+WAKE = text(f"""
+    SELECT pg_notify('{EVERYONE}', '0 wake ' || conversation_key) FROM messages
+    WHERE conversation_key = :key AND process_id IS NOT NULL LIMIT 1
+""")
+
+
+def channel_of(process_id: str) -> str:
+    return f"{EVERYONE}_{process_id}"
+
+
+def send(connection: Connection, process_id: str, signal: str) -> None:
+    """In pieces, each led by the number still to come. One transaction's arrive together."""
+    pieces = [signal[start : start + PIECE] for start in range(0, len(signal), PIECE)]
+    for index, piece in enumerate(pieces, 1):
+        payload = f"{len(pieces) - index} {piece}"
+        connection.execute(NOTIFY, {"channel": channel_of(process_id), "payload": payload})
+
+
+def wake_next(connection: Connection, conversation_key: int) -> None:
+    """Only if a run is waiting, since each NOTIFY takes a lock that all commits share."""
+    if is_postgres(connection):
+        connection.execute(WAKE, {"key": conversation_key})
+
+
+def announce_deleted(connection: Connection, conversation_key: int) -> None:
+    """Another process may be making a summary from what was deleted."""
+    if is_postgres(connection):
+        connection.execute(
+            NOTIFY, {"channel": EVERYONE, "payload": f"0 deleted {conversation_key}"}
+        )
+
+
+class Assembler:
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+
+    def add(self, payload: str) -> str | None:
+        """The whole signal, once its last piece has come."""
+        to_come, _, piece = payload.partition(" ")
+        self._pieces.append(piece)
+        if to_come != "0":
+            return None
+        signal, self._pieces = "".join(self._pieces), []
+        return signal

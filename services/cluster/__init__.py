@@ -1,1 +1,0 @@
-"""Several processes on one Postgres. The database orders the runs; notices only save waiting."""

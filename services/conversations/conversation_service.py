@@ -1,0 +1,108 @@
+"""Listing, reading, renaming and moving conversations."""
+
+from dataclasses import dataclass
+
+from ...agent.errors import ChatloomError
+from ...db import conversations, messages, runs, usage
+from ...db.conversations import ConversationRow
+from ...db.engine import Connection
+from ...db.messages import END_OF_LOG, MessageRow
+from ..accounts.access import Caller
+from ..requests.history import ConversationPatch, ConversationsQuery, PageQuery
+from ..storage.storage import Storage
+from . import log
+from .views import ConversationDetail, ConversationView, MessageView, Page, Views, page_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConversationService:
+    storage: Storage
+    views: Views
+
+    async def recent(self, caller: Caller, query: ConversationsQuery) -> Page[ConversationView]:
+        caller.require_self(query.user_id)
+        user_id = query.user_id or caller.user_id
+        rooms = None if caller.is_service else caller.room_ids
+
+        def read(connection: Connection) -> list[ConversationRow]:
+            before = self._cursor(connection, caller, query.before) if query.before else None
+            return conversations.recent(connection, user_id, rooms, before, query.limit + 1)
+
+        return page_of(await self.storage.read(read), query.limit, self.views.conversation)
+
+    def _cursor(self, connection: Connection, caller: Caller, before: str) -> tuple[int, int]:
+        if last := log.find(connection, caller, before):
+            return last.updated_at, last.key
+        return self.views.clock.moment(before, "before"), 0
+
+    async def get(self, caller: Caller, id: str) -> ConversationDetail:
+        return await self.storage.read(self._detail, caller, id)
+
+    def _detail(self, connection: Connection, caller: Caller, id: str) -> ConversationDetail:
+        conversation = log.readable(connection, caller, id)
+        unfinished = runs.unfinished(connection, conversation.key)
+        active = next((run for run in unfinished if run.status == "running"), None)
+        active = active or next(iter(unfinished), None)
+        view = self.views.conversation(conversation)
+        return {**view, "active_run_id": active.id if active else None}
+
+    async def messages(self, caller: Caller, id: str, query: PageQuery) -> Page[MessageView]:
+        """The newest page, or the one before or after a `seq`. Oldest first within it."""
+        backwards = query.after is None
+
+        def read(connection: Connection) -> list[MessageRow]:
+            key = log.readable(connection, caller, id).key
+            before = END_OF_LOG if query.before is None else query.before
+            limit = query.limit + 1
+            return list(
+                messages.between(
+                    connection, key, query.after or 0, before, limit=limit, newest_first=backwards
+                )
+            )
+
+        page = page_of(await self.storage.read(read), query.limit, self.views.message)
+        if backwards:
+            page["items"].reverse()
+        return page
+
+    async def change(self, caller: Caller, id: str, patch: ConversationPatch) -> ConversationDetail:
+        def write(connection: Connection) -> ConversationDetail:
+            conversation = log.readable(connection, caller, id, lock=True)
+            if conversation.room_id is not None:
+                caller.require_service("Changing a room")
+            elif patch.room_id or patch.room_name:
+                raise ChatloomError("invalid_request", "room_id and room_name: not a room")
+            if not (patch.title or patch.room_name or patch.room_id):
+                raise ChatloomError("invalid_request", "title: required and not blank")
+            if patch.title:
+                conversations.change(
+                    connection, conversation.key, title=patch.title, title_seq=None
+                )
+            if patch.room_name:
+                conversations.change(connection, conversation.key, room_name=patch.room_name)
+            new_id = move(connection, conversation, patch.room_id) if patch.room_id else id
+            return self._detail(connection, caller, new_id)
+
+        return await self.storage.write(write)
+
+    async def reset(self, caller: Caller, id: str) -> None:
+        """Start a fresh context. The log keeps everything."""
+
+        def write(connection: Connection) -> None:
+            conversation = log.readable(connection, caller, id, lock=True)
+            if conversation.room_id is not None:
+                caller.require_service("Resetting a room")
+            fresh = conversations.fresh_from(conversation.last_seq)
+            conversations.rewrite_context(connection, conversation, **fresh)
+
+        await self.storage.write(write)
+
+
+def move(connection: Connection, room: ConversationRow, room_id: str) -> str:
+    id = log.room(room_id)
+    if id != room.id:
+        if conversations.get(connection, id):
+            raise ChatloomError("conflict", f"room_id: a room already has the id {room_id}")
+        conversations.change(connection, room.key, id=id)
+        usage.move_room(connection, room.room_id or "", room_id)
+    return id

@@ -1,0 +1,182 @@
+"""The steps that change a conversation's log. Each is part of a service's transaction."""
+
+from collections.abc import Iterable, Sequence
+
+from ...agent.errors import ChatloomError
+from ...db import conversations, messages, purges, runs, signals, tombstones
+from ...db.conversations import ROOM_PREFIX, Changes, ConversationRow
+from ...db.engine import Connection
+from ...db.keys import new_id, now
+from ...db.messages import QUOTES_CONTEXT, MessageRow, Role
+from ...db.users import UserRow
+from ..accounts.access import Caller, not_found
+
+STANDING_PREFIX = "user:"
+TITLE_LENGTH = 60
+
+
+def room(room_id: str) -> str:
+    return ROOM_PREFIX + room_id
+
+
+def standing(user_id: str) -> str:
+    return STANDING_PREFIX + user_id
+
+
+def named(room_id: str | None, conversation_id: str | None) -> str | None:
+    if room_id and conversation_id:
+        raise ChatloomError("invalid_request", "conversation_id and room_id: give only one")
+    return room(room_id) if room_id else conversation_id
+
+
+def find(
+    connection: Connection, caller: Caller, id: str, *, lock: bool = False
+) -> ConversationRow | None:
+    """None also for a conversation that the caller may not read."""
+    conversation = conversations.get(connection, id, lock=lock)
+    return conversation if conversation and caller.may_read(conversation) else None
+
+
+def readable(
+    connection: Connection, caller: Caller, id: str, *, lock: bool = False
+) -> ConversationRow:
+    if (conversation := find(connection, caller, id, lock=lock)) is None:
+        raise not_found("conversation", id)
+    return conversation
+
+
+def enter(
+    connection: Connection,
+    user: UserRow,
+    id: str,
+    *,
+    room_name: str | None = None,
+    may_create: bool = True,
+) -> ConversationRow:
+    """Lock the conversation that the user is about to speak in."""
+    owner_key = None if id.startswith(ROOM_PREFIX) else user.key
+    conversation = conversations.get(connection, id, lock=True)
+    if conversation is None and may_create:
+        conversation = conversations.create(connection, id, owner_key)
+    if conversation is None or conversation.owner_key != owner_key:
+        raise not_found("conversation", id)
+    if owner_key is None:
+        conversations.join(connection, conversation.key, user.key)
+        if room_name and room_name != conversation.room_name:
+            conversations.change(connection, conversation.key, room_name=room_name)
+            return conversation._replace(room_name=room_name)
+    return conversation
+
+
+def reread(connection: Connection, conversation: ConversationRow) -> ConversationRow:
+    return conversations.lock(connection, conversation.key) or conversation
+
+
+def room_named(connection: Connection, name: str, caller: Caller) -> ConversationRow | None:
+    rooms = [row for row in conversations.rooms_named(connection, name) if caller.may_read(row)]
+    if len(rooms) > 1:
+        raise ChatloomError("conflict", f"room_name: {len(rooms)} rooms have it; give a room_id")
+    return rooms[0] if rooms else None
+
+
+def draft(
+    conversation: ConversationRow, user: UserRow, role: Role, content: str, images: Sequence[str]
+) -> MessageRow:
+    """The next message of the log, not yet stored."""
+    return MessageRow(
+        key=0,
+        id=new_id(),
+        conversation_key=conversation.key,
+        seq=conversation.last_seq + 1,
+        in_room=conversation.owner_key is None,
+        role=role,
+        user_key=user.key,
+        user_name=user.name if role == "user" else None,
+        to_name=None,
+        client_message_id=None,
+        quoted_id=None,
+        status="completed",
+        run_id=None,
+        process_id=None,
+        images=list(images) or None,
+        content=content,
+        outcome=None,
+        conversation_id=conversation.id,
+        room_name=conversation.room_name,
+        user_id=user.id,
+    )
+
+
+def append(connection: Connection, conversation: ConversationRow, row: MessageRow, at: int) -> None:
+    """Store a draft. A message that may be answered keeps the next `seq` free for its reply."""
+    messages.add(connection, row, at)
+    may_be_answered = row.role == "user" and bool(row.run_id or row.client_message_id)
+    changes: Changes = {"last_seq": row.seq + may_be_answered, "updated_at": now()}
+    if conversation.title is None:
+        changes.update(title_from([row]))
+    conversations.change(connection, conversation.key, None, **changes)
+
+
+def title_from(rows: Iterable[MessageRow]) -> Changes:
+    """At first, a conversation's title is its first prompt."""
+    for row in rows:
+        if row.role == "user" and (title := " ".join(row.content.split())[:TITLE_LENGTH]):
+            return {"title": title, "title_seq": row.seq}
+    return {"title": None, "title_seq": None}
+
+
+def stored_before(
+    connection: Connection, conversation: ConversationRow, user: UserRow, client_id: str | None
+) -> MessageRow | None:
+    if client_id is None:
+        return None
+    stored = messages.by_client_id(connection, conversation.key, client_id, user.id)
+    if not stored and tombstones.has(connection, conversation.key, user.key, client_id):
+        raise ChatloomError("not_found", "client_message_id: its message was deleted or replaced")
+    return stored[0] if stored else None
+
+
+def require_same(stored: MessageRow, role: Role, content: str, images: Sequence[str]) -> None:
+    if (stored.role, stored.content, stored.images or []) != (role, content, list(images)):
+        raise ChatloomError("conflict", "client_message_id: it was used for another message")
+
+
+def delete(connection: Connection, conversation: ConversationRow, rows: list[MessageRow]) -> None:
+    """Delete these messages, their replies and all made from them. No run may be unfinished.
+
+    The checkpoint and the pictures are outside this transaction, so a purge is recorded for them.
+    """
+    doomed = {row.seq: row for row in rows}
+    for row in rows:
+        goes_alone = row.is_run and row.seq - 1 not in doomed
+        if goes_alone and (asked := messages.at_seq(connection, conversation.key, row.seq - 1)):
+            runs.link(connection, asked.id, None)
+    for run_id in {row.run_id for row in rows} - {row.id for row in rows}:
+        if run_id and (reply := messages.get(connection, run_id)):
+            doomed[reply.seq] = reply
+    messages.remove(connection, list(doomed.values()))
+    pictures = {key for row in doomed.values() for key in row.images or ()}
+    purges.add(connection, [conversation.thread_id], pictures)
+
+    signals.announce_deleted(connection, conversation.key)
+
+    quotes = messages.quoting(
+        connection, conversation.key, [QUOTES_CONTEXT, *(r.id for r in doomed.values())]
+    )
+    for reply in quotes:
+        if reply.is_run and any(was_shown(seq, reply) for seq in doomed):
+            runs.drop_rendered(connection, reply)
+    changes: Changes = {"thread_id": conversations.new_thread_id()}
+    first = conversation.summary_from_seq or conversation.reset_seq + 1
+    touched = [*doomed, *(row.seq for row in quotes if not row.is_run)]
+    if conversation.summary and any(first <= seq <= conversation.summary_seq for seq in touched):
+        changes.update({"summary": "", "summary_seq": first - 1, "summary_from_seq": first})
+    if conversation.title_seq in doomed:
+        changes.update(title_from(list(messages.between(connection, conversation.key, limit=5))))
+    conversations.rewrite_context(connection, conversation, **changes)
+
+
+def was_shown(seq: int, reply: MessageRow) -> bool:
+    """Whether a run may have seen this message: in its context, its summary or a tool's result."""
+    first_seq, summary_seq, _ = reply.outcome["context"]
+    return seq < reply.seq and (seq >= first_seq or bool(summary_seq) or "steps" in reply.outcome)

@@ -1,0 +1,138 @@
+"""Rows as callers see them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+from typing_extensions import TypedDict
+
+from ...agent.errors import ErrorInfo
+from ...agent.model.exchange import JsonObject
+from ...db.conversations import ConversationRow
+from ...db.messages import MessageRow, Role, Status
+from ...db.users import UserRow
+from ..accounts.links import Links, PictureLink
+from ..requests.times import Clock
+from ..runs.result import outcome_of
+
+R = TypeVar("R")
+T = TypeVar("T")
+
+
+class Page(TypedDict, Generic[T]):
+    items: list[T]
+    has_more: bool
+
+
+def page_of(rows: Sequence[R], limit: int, view: Callable[[R], T]) -> Page[T]:
+    """From a query for one row more than the limit."""
+    return {"items": [view(row) for row in rows[:limit]], "has_more": len(rows) > limit}
+
+
+class UserView(TypedDict):
+    uid: str
+    name: str | None
+    alias: str | None
+    created_at: str
+
+
+class ConversationView(TypedDict):
+    id: str
+    kind: Literal["private", "room"]
+    title: str | None
+    user_id: str | None
+    room_id: str | None
+    room_name: str | None
+    updated_at: str
+
+
+class ConversationDetail(ConversationView):
+    active_run_id: str | None
+
+
+class MessageCore(TypedDict):
+    id: str
+    conversation_id: str
+    seq: int
+    role: Role
+    content: str
+    status: Status
+    timestamp: str
+    images: list[PictureLink]
+    client_message_id: str | None
+
+
+class MessageView(MessageCore):
+    user_id: str
+    user_name: str | None
+    run_id: str | None
+    text: str
+    data: JsonObject | None
+    error: ErrorInfo | None
+
+
+class HistoryRow(MessageCore):
+    """With the names that WeChat bots already use."""
+
+    uid: str
+    uname: str
+    to_name: str | None
+    room_id: str | None
+    room_name: str | None
+
+
+@dataclass(frozen=True)
+class Views:
+    clock: Clock
+    links: Links
+
+    def user(self, row: UserRow) -> UserView:
+        created_at = self.clock.show(row.created_at)
+        return {"uid": row.id, "name": row.name, "alias": row.alias, "created_at": created_at}
+
+    def conversation(self, row: ConversationRow) -> ConversationView:
+        was_titled = row.title is not None and row.title_seq is None
+        return {
+            "id": row.id,
+            "kind": "private" if row.room_id is None else "room",
+            "title": row.title if was_titled else row.room_name or row.title,
+            "user_id": row.owner_id,
+            "room_id": row.room_id,
+            "room_name": row.room_name,
+            "updated_at": self.clock.show(row.updated_at),
+        }
+
+    def message(self, row: MessageRow) -> MessageView:
+        outcome = outcome_of(row)
+        return {
+            **self._core(row),
+            "user_id": row.user_id,
+            "user_name": row.user_name,
+            "run_id": row.run_id,
+            "text": outcome.get("text", row.content),
+            "data": outcome.get("data"),
+            "error": outcome.get("error"),
+        }
+
+    def history_row(self, row: MessageRow) -> HistoryRow:
+        return {
+            **self._core(row),
+            "uid": row.user_id,
+            "uname": row.user_name or (row.user_id if row.role == "user" else row.role),
+            "to_name": row.to_name,
+            "room_id": row.room_id,
+            "room_name": row.room_name,
+        }
+
+    def _core(self, row: MessageRow) -> MessageCore:
+        return {
+            "id": row.id,
+            "conversation_id": row.conversation_id,
+            "seq": row.seq,
+            "role": row.role,
+            "content": row.content,
+            "status": row.status,
+            "timestamp": self.clock.show(row.at),
+            "images": self.links.pictures(row.images),
+            "client_message_id": row.client_message_id,
+        }

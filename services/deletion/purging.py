@@ -1,0 +1,56 @@
+"""The part of a deletion that lies outside the log's transaction: checkpoints, pictures, bytes."""
+
+import asyncio
+
+from ...agent.errors import ChatloomError
+from ...db import purges, search, sqlite
+from ..storage.pictures import Pictures
+from ..storage.storage import Storage
+
+BATCH = 1000
+READER_SECONDS = 5
+RETRY_SECONDS = 0.05
+
+
+class Purging:
+    def __init__(self, storage: Storage, pictures: Pictures) -> None:
+        self._storage = storage
+        self._pictures = pictures
+        self._lock = asyncio.Lock()
+        self._stuck: set[int] = set()
+
+    async def finish(self, *, retry_stuck: bool = False) -> None:
+        """Do what the log has on record, from this process or a crashed one.
+
+        A picture that can't be deleted fails the first call that meets it, and holds up nothing.
+        """
+        async with self._lock:
+            last, failure = 0, None
+            while pending := await self._storage.read(purges.pending, last, BATCH):
+                last = pending[-1].key
+                if thread_ids := {purge.thread_id for purge in pending if purge.thread_id}:
+                    await self._remove_text(thread_ids)
+                done = [purge for purge in pending if purge.thread_id]
+                for purge in pending:
+                    if purge.image_key and (retry_stuck or purge.key not in self._stuck):
+                        try:
+                            await self._pictures.purge(purge.image_key)
+                            done.append(purge)
+                        except ChatloomError as error:
+                            self._stuck.add(purge.key)
+                            failure = error
+                await self._storage.write(purges.remove, done)
+            if failure:
+                raise failure
+
+    async def _remove_text(self, thread_ids: set[str]) -> None:
+        storage, checkpoints = self._storage, self._storage.checkpoints
+        for thread_id in thread_ids:
+            await checkpoints.adelete_thread(thread_id)
+        await storage.write(search.merge)
+        for _ in range(int(READER_SECONDS / RETRY_SECONDS)):
+            if await checkpoints.in_thread(checkpoints.scrub) and await storage.write(sqlite.scrub):
+                return
+            await asyncio.sleep(RETRY_SECONDS)
+        cause = "It is deleted, but stays in the files until a long read, such as a backup, ends"
+        raise ChatloomError("storage_error", cause, retryable=True)

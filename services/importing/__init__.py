@@ -1,1 +1,0 @@
-"""Reading an export back: `reader` checks its lines, and `importer` stores them in batches."""

@@ -1,0 +1,65 @@
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from ...agent.chat.state import ChatOptions
+from .fields import MAX_PICTURES, Id, Label, Maybe, Request, Temperature, Text
+
+Images = Annotated[
+    list[str],
+    Field(
+        max_length=MAX_PICTURES, description="Each is base64, a data URL, a public URL or a key."
+    ),
+]
+FOR_THE_SERVICE = ("system_prompt", "model", "provider", "text_template", "data_template")
+
+
+class ChatRequest(Request):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {"user_id": "mei", "prompt": "My name is Mei."},
+                {"user_id": 7, "user_name": "小明", "room_id": "family", "prompt": "周六去哪儿？"},
+            ]
+        }
+    )
+
+    prompt: Text = Field("", description="Not blank, unless there are images.")
+    user_id: Maybe[Id] = Field(None, description="Required, unless a user token supplies it.")
+    user_name: Maybe[Label] = None
+    conversation_id: Maybe[Id] = Field(None, description="A private conversation of this user.")
+    room_id: Maybe[Id] = Field(None, description="A room instead.")
+    room_name: Maybe[Label] = None
+    images: Images = []
+
+    profile: Maybe[Label] = None
+    provider: Maybe[Label] = None
+    model: Maybe[Label] = None
+    system_prompt: Maybe[Text] = None
+    temperature: Temperature | None = None
+    text_template: Maybe[Text] = None
+    data_template: Maybe[Text] = None
+
+    client_message_id: Maybe[Id] = Field(None, description="Makes a redelivery harmless.")
+    replace_message_id: Maybe[Id] = Field(None, description="Edit or regenerate from here.")
+    if_busy: Literal["queue", "interrupt", "reject"] = "queue"
+
+    @model_validator(mode="after")
+    def check(self) -> Self:
+        if not (self.prompt.strip() or self.images or self.replace_message_id):
+            raise ValueError("prompt: required and not blank, unless there are images")
+        if self.conversation_id and self.room_id:
+            raise ValueError("conversation_id and room_id: give only one of them")
+        if self.room_name and not self.room_id:
+            raise ValueError("room_id: required with room_name, since names change and collide")
+        return self
+
+    def options(self) -> ChatOptions:
+        return {
+            "provider": self.provider,
+            "model": self.model,
+            "system_prompt": self.system_prompt,
+            "temperature": self.temperature,
+            "text_template": self.text_template,
+            "data_template": self.data_template,
+        }

@@ -1,0 +1,87 @@
+"""The runs of all processes, as one of them sees them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+
+from ....agent.errors import ChatloomError
+from ....db import messages, signals
+from ....db.engine import DatabaseError
+from ....db.messages import MessageRow
+from ....db.postgres import listen
+from ...accounts.links import Links
+from ...memory.summaries import Summaries
+from ...storage.storage import Storage
+from ..registry import Runs
+from ..run import Run
+from .liveness import Liveness
+from .relay import Relays
+
+RECONNECT_SECONDS = 0.5
+
+
+class SharedRuns(Runs):
+    def __init__(self, storage: Storage, links: Links, summaries: Summaries) -> None:
+        super().__init__(storage, links)
+        self._summaries = summaries
+        self._relays = Relays(storage, links, self.process_id)
+
+    @asynccontextmanager
+    async def attend(self) -> AsyncIterator[None]:
+        liveness, is_listening = Liveness(self._storage, self), asyncio.Event()
+        await liveness.beat()
+        duties = (self._listen(is_listening), liveness.keep_beating(), liveness.keep_reaping())
+        tasks = [asyncio.create_task(duty) for duty in duties]
+        try:
+            await is_listening.wait()
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+            await liveness.leave()
+
+    async def follow(self, message: MessageRow, reply: MessageRow) -> Run:
+        if reply.process_id is None:
+            return await super().follow(message, reply)
+        return await self._relays.mirror(message, reply)
+
+    async def cancel(self, run_ids: Iterable[str]) -> None:
+        async def cancel_one(run_id: str) -> None:
+            if await self.find(run_id):
+                await Runs.cancel(self, [run_id])
+                return
+            # Asked again and again: a signal can be lost, and its owner may be dead.
+            pause = 0.01
+            while (reply := await self._storage.read(messages.get, run_id)) and reply.process_id:
+                await self._storage.write(signals.send, reply.process_id, f"cancel {run_id}")
+                await asyncio.sleep(pause := min(pause * 2, 0.5))
+
+        # The last first, so that no queued run starts in the moment after the one before it ends.
+        for run_id in reversed(list(run_ids)):
+            await cancel_one(run_id)
+
+    async def _listen(self, is_listening: asyncio.Event) -> None:
+        channels = [signals.EVERYONE, signals.channel_of(self.process_id)]
+        while True:
+            with suppress(DatabaseError, ChatloomError):
+                async for signal in listen(self._storage.postgres or {}, channels):
+                    if signal is None:
+                        is_listening.set()
+                    else:
+                        self._hear(signal)
+            await asyncio.sleep(RECONNECT_SECONDS)
+
+    def _hear(self, signal: str) -> None:
+        kind, subject, *rest = signal.split(" ", 2)
+        run = self.local().get(subject) if kind in ("cancel", "follow") else None
+        if kind == "wake":
+            self.wake(int(subject))
+        elif kind == "deleted":
+            self.spawn(self._summaries.cancel([int(subject)]))
+        elif kind == "cancel" and run:
+            run.stop("cancelled")
+        elif kind == "follow":
+            self._relays.serve(run, rest[0])
+        elif kind == "events":
+            self._relays.receive(subject, rest[0])

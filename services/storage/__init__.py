@@ -1,0 +1,1 @@
+"""The log, the checkpoints and the pictures, opened and ready for transactions."""

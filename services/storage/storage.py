@@ -1,0 +1,80 @@
+"""The three places where data lives: the log, the checkpoints and the pictures."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from ...agent.attachments import PictureStore
+from ...agent.chat.checkpoints import Checkpoints
+from ...agent.errors import ChatloomError, storage_error
+from ...agent.locks import KeyedLocks
+from ...db import leases
+from ...db.engine import Connection, Database, DatabaseError
+from ...db.keys import new_id
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Work = Callable[Concatenate[Connection, P], T]
+
+
+@dataclass(frozen=True)
+class Storage:
+    database: Database
+    checkpoints: Checkpoints
+    pictures: PictureStore
+    postgres: Mapping[str, Any] | None = field(default=None, repr=False)  # How to connect to it.
+    _locks: KeyedLocks = field(default_factory=KeyedLocks)
+
+    async def read(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return await self.database.reader.run(lambda c: work(c, *args, **kwargs))
+        except DatabaseError as error:
+            raise storage_error(error) from None
+
+    async def write(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """One transaction, on disk when this returns. If `work` raises, nothing is stored."""
+        try:
+            return await self.database.writer.run(lambda c: work(c, *args, **kwargs))
+        except DatabaseError as error:
+            raise storage_error(error) from None
+
+    async def renew(self, name: str, holder: str) -> bool:
+        """In the readers' pool, since every writer may be waiting for a stalled process's lock."""
+        return await self.read(leases.take, name, holder)
+
+    @asynccontextmanager
+    async def exclusively(self, name: str) -> AsyncIterator[None]:
+        """A lock across all processes. If it is lost, the block ends with `interrupted`."""
+        async with self._locks.take(name), self._leased(name) if self.postgres else nullcontext():
+            yield
+
+    @asynccontextmanager
+    async def _leased(self, name: str) -> AsyncIterator[None]:
+        holder, pause = new_id(), 0.02
+        while not await self.renew(name, holder):  # noqa: ASYNC110 - the holder is elsewhere
+            await asyncio.sleep(pause := min(pause * 1.5, 1))
+        lifetime = leases.SECONDS - leases.RENEW_SECONDS  # We let go before another can take it.
+        expiry = asyncio.timeout(lifetime)
+
+        async def keep() -> None:
+            while True:
+                await asyncio.sleep(leases.RENEW_SECONDS)
+                asked_at = asyncio.get_running_loop().time()
+                with suppress(ChatloomError):
+                    if await self.renew(name, holder) and not expiry.expired():
+                        expiry.reschedule(asked_at + lifetime)
+
+        keeper = asyncio.create_task(keep())
+        try:
+            async with expiry:
+                yield
+        except TimeoutError:
+            if not expiry.expired():
+                raise
+            raise ChatloomError("interrupted", "A lock was lost", retryable=True) from None
+        finally:
+            keeper.cancel()
+            with suppress(ChatloomError):  # It expires by itself.
+                await self.write(leases.release, name, holder)

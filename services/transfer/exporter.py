@@ -1,0 +1,186 @@
+"""One user's data, or everybody's, as the lines that `services.importing.records` describes."""
+
+import logging
+from base64 import b64encode
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from ...agent.attachments import PictureStore
+from ...agent.text import json_line
+from ...db import export, users
+from ...db.conversations import ConversationRow
+from ...db.engine import Connection, Database
+from ...db.keys import Span, now
+from ...db.messages import MessageRow
+from ...db.users import UserRow
+from ..accounts.access import not_found
+from ..requests.times import Clock
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+FORMAT = "chatloom-export"
+VERSION = 1
+CHUNK_BYTES = 1 << 16
+
+
+def begin_export(
+    database: Database, store: PictureStore, clock: Clock, user_id: str | None
+) -> "Export":
+    """With no user, the whole installation. No read stays open between pages."""
+    with database.reader.begin() as connection:
+        user = None if user_id is None else users.get(connection, user_id)
+    if user_id is not None and user is None:
+        raise not_found("user", user_id)
+    return Export(database.reader.begin, store, clock, user)
+
+
+@dataclass
+class Export:
+    connect: Callable[[], AbstractContextManager[Connection]]
+    store: PictureStore
+    clock: Clock
+    user: UserRow | None = None
+    records: int = 0
+    lost_pictures: set[str] = field(default_factory=set)
+    _written_users: set[str] = field(default_factory=set)
+    _written_pictures: set[str] = field(default_factory=set)
+
+    def chunks(self) -> Iterator[bytes]:
+        chunk = bytearray(
+            line_of(
+                "header",
+                format=FORMAT,
+                version=VERSION,
+                exported_at=self.clock.show(now()),
+                user_id=self.user and self.user.id,
+            )
+        )
+        for line in self._lines():
+            self.records += 1
+            chunk += line
+            if len(chunk) > CHUNK_BYTES:
+                yield bytes(chunk)
+                chunk.clear()
+        yield bytes(chunk + line_of("end", records=self.records))
+
+    def _lines(self) -> Iterator[bytes]:
+        """Whatever a line names comes before it."""
+        user_key = self.user.key if self.user else None
+        for user in [self.user] if self.user else self._paged(export.users_after):
+            yield self._user(user)
+        last_key = 0
+        for conversation in self._paged(export.conversations_after, user_key):
+            last_key = conversation.key
+            yield from self._newcomer(conversation.owner_id)
+            yield self._conversation(conversation)
+            for row in self._log(conversation):
+                yield from self._newcomer(row.user_id)
+                yield from self._pictures(row)
+                yield self._message(row, conversation)
+        for member in self._paged(export.members_after, user_key, last_key):
+            yield from self._newcomer(member.user_id)
+            yield line_of("member", conversation_id=member.conversation_id, user_id=member.user_id)
+        for entry in self._paged(export.usage_after, user_key):
+            yield from self._newcomer(entry.user_id)
+            spent = {k: v for k, v in entry._asdict().items() if k not in ("key", "at")}
+            yield line_of("usage", timestamp=self.clock.show(entry.at), **spent)
+
+    def _paged(self, read: Callable[..., list[T]], *scope: object) -> Iterator[T]:
+        last = None
+        while True:
+            with self.connect() as connection:
+                page = read(connection, last, *scope)
+            if not page:
+                return
+            yield from page
+            last = page[-1]
+
+    def _log(self, conversation: ConversationRow) -> Iterator[MessageRow]:
+        if self.user is None or conversation.room_id is None:
+            yield from self._paged(export.messages_after, conversation)
+            return
+        with self.connect() as connection:
+            seqs = export.seqs_of_member(connection, conversation, self.user.key)
+        done = 0
+        while wanted := seqs[done : done + export.PAGE]:
+            with self.connect() as connection:
+                page = export.messages_at(connection, conversation.key, wanted)
+            yield from (row for row in page if row.user_key == self.user.key)
+            done = bisect_right(seqs, page[-1].seq if page else wanted[-1])
+
+    def _newcomer(self, user_id: str | None) -> Iterator[bytes]:
+        """Somebody who first spoke after the users were read, and may be gone again by now."""
+        if user_id is not None and user_id not in self._written_users:
+            with self.connect() as connection:
+                user = users.get(connection, user_id)
+            yield self._user(user or UserRow(0, user_id, None, None, "", now()))
+
+    def _user(self, row: UserRow) -> bytes:
+        self._written_users.add(row.id)
+        return line_of(
+            "user",
+            id=row.id,
+            name=row.name,
+            alias=row.alias,
+            created_at=self.clock.show(row.created_at),
+            token_salt=None if self.user else row.token_salt or None,
+        )
+
+    def _conversation(self, row: ConversationRow) -> bytes:
+        if self.user and row.room_id is not None:  # These are made of other members' words.
+            row = row._replace(title=None, title_seq=None, summary="", summary_seq=row.reset_seq)
+        return line_of(
+            "conversation",
+            id=row.id,
+            user_id=row.owner_id,
+            room_name=row.room_name,
+            title=row.title,
+            title_seq=row.title_seq,
+            updated_at=self.clock.show(row.updated_at),
+            last_seq=row.last_seq,
+            reset_seq=row.reset_seq,
+            summary=row.summary or None,
+            summary_seq=row.summary_seq,
+        )
+
+    def _pictures(self, row: MessageRow) -> Iterator[bytes]:
+        for key in row.images or ():
+            if key in self._written_pictures or key in self.lost_pictures:
+                continue
+            if (data := self.store.get(key)) is None:
+                logger.warning("The export leaves out picture %s, which is no longer stored", key)
+                self.lost_pictures.add(key)
+            else:
+                self._written_pictures.add(key)
+                yield line_of("image", key=key, data=b64encode(data).decode())
+
+    def _message(self, row: MessageRow, conversation: ConversationRow) -> bytes:
+        return line_of(
+            "message",
+            id=row.id,
+            conversation_id=conversation.id,
+            seq=row.seq,
+            timestamp=self.clock.show(row.at),
+            tick=row.key - Span(row.at).first_key or None,
+            role=row.role,
+            user_id=row.user_id,
+            user_name=row.user_name,
+            to_name=row.to_name,
+            content=row.content,
+            images=[key for key in row.images or () if key not in self.lost_pictures] or None,
+            status=row.status,
+            client_message_id=row.client_message_id,
+            quoted_id=row.quoted_id,
+            run_id=row.run_id,
+            outcome=row.outcome,
+        )
+
+
+def line_of(type: str, **fields: object) -> bytes:
+    given = {name: value for name, value in fields.items() if value is not None}
+    return json_line({"type": type, **given}) + b"\n"

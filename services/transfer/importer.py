@@ -1,0 +1,264 @@
+"""Storing an export's records. What is here already is passed over, so it is safe to repeat."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import IO
+
+from ...agent.attachments import PictureStore
+from ...agent.errors import ChatloomError
+from ...db import importing, pictures, purges, usage
+from ...db.conversations import ConversationRow
+from ...db.engine import Connection, Database
+from ...db.export import UsageRow
+from ...db.keys import Span
+from ...db.messages import MessageRow
+from ..requests.times import Clock
+from ..runs.recovery import INTERRUPTED
+from .merge import Merge, Shift
+from .reader import Batch, Placed, read_batches, refusal
+from .records import Conversation, Message, Usage
+
+Conversations = dict[str, ConversationRow]
+UsageIdentity = tuple[int, str | None, str | None, int]  # Its time, user, room and runs.
+
+
+@dataclass
+class Totals:
+    size: int = 0
+    records: int = 0
+    messages: int = 0
+    new_messages: int = 0
+
+
+def import_file(
+    database: Database, store: PictureStore, clock: Clock, file: IO[bytes]
+) -> Iterable[Totals]:
+    """Yields the totals so far after each transaction."""
+    totals, importer = Totals(), Importer(store)
+    for batch in read_batches(file, clock):
+        with database.writer.begin() as connection:
+            added = importer.store(connection, batch)
+        totals.size += batch.size
+        totals.records += batch.records
+        totals.messages += len(batch.messages)
+        totals.new_messages += added
+        yield totals
+        if batch.is_last:
+            importer = Importer(store)
+
+
+class Importer:
+    """Stores one export, and holds what must last from one of its batches to the next."""
+
+    def __init__(self, store: PictureStore) -> None:
+        self._store = store
+        self._shifts: dict[int, Shift] = {}
+        self._newer_contexts: dict[str, Conversation] = {}
+        self._usage_seen: Counter[UsageIdentity] = Counter()
+
+    def store(self, connection: Connection, batch: Batch) -> int:
+        """Returns how many messages were new."""
+        user_keys = store_users(connection, batch)
+        before = open_conversations(connection, batch, user_keys)
+        after = dict(before)
+        for placed in batch.conversations:
+            after[placed.record.id] = self._updated(after[placed.record.id], placed)
+        added = self._store_messages(connection, batch.messages, after, user_keys)
+        grown = {row.conversation_id for row in added}
+        importing.rewrite_conversations(
+            connection, (row for id, row in after.items() if id in grown or row != before[id])
+        )
+        members = {(row.conversation_key, row.user_key) for row in added if row.in_room}
+        for _, member, _ in batch.members:
+            members.add((after[member.conversation_id].key, user_keys[member.user_id]))
+        importing.add_members(connection, members)
+        self._store_usage(connection, batch.usage, user_keys)
+        if batch.is_last:
+            self._adopt_contexts(connection)
+
+        for picture in batch.pictures:  # Last, so that a refused batch leaves no file.
+            self._store.put(picture)
+            if not pictures.is_used(connection, picture.key):
+                purges.add(connection, (), [picture.key])
+        return len(added)
+
+    def _updated(self, stored: ConversationRow, placed: Placed[Conversation]) -> ConversationRow:
+        record = placed.record
+        if stored.last_seq == 0:
+            stored = with_context(stored, record)
+        elif record.summary_seq > stored.summary_seq or record.reset_seq > stored.reset_seq:
+            self._newer_contexts[record.id] = record
+        has_own_title = stored.title is not None and stored.title_seq is None
+        is_titled = record.title is not None and (stored.last_seq == 0 or record.title_seq is None)
+        if is_titled and not has_own_title:
+            stored = stored._replace(title=record.title, title_seq=record.title_seq)
+        return stored._replace(
+            room_name=stored.room_name or record.room_name,
+            updated_at=max(stored.updated_at, placed.at),
+            # So that new messages leave room for those of other members' exports.
+            last_seq=max(stored.last_seq, record.last_seq),
+        )
+
+    def _adopt_contexts(self, connection: Connection) -> None:
+        """A later summary or reset holds here too, unless the two logs turned out to differ."""
+        stored = importing.lock_conversations(connection, self._newer_contexts)
+        importing.rewrite_conversations(
+            connection,
+            (
+                with_context(row, self._newer_contexts[row.id])
+                for row in stored
+                if row.key not in self._shifts
+                and self._newer_contexts[row.id].reset_seq >= row.reset_seq
+            ),
+        )
+
+    def _store_messages(
+        self,
+        connection: Connection,
+        lines: list[Placed[Message]],
+        conversations: Conversations,
+        user_keys: Mapping[str, int],
+    ) -> list[MessageRow]:
+        merges = self._open_merges(connection, lines, conversations)
+        ids = (id for _, record, _ in lines for id in (record.id, record.quoted_id) if id)
+        known = {row.id: row for row in importing.messages_with_ids(connection, ids)}
+        for placed in lines:
+            merge = merges[placed.record.conversation_id]
+            row = row_of(placed, merge.conversation, user_keys[placed.record.user_id])
+            quoted = known.get(row.quoted_id or "")
+            if quoted and quoted.conversation_key != row.conversation_key:
+                raise refusal(placed.line, "quoted_id: it is in another conversation")
+            try:
+                if merge.add(row, known.get(row.id)):
+                    known[row.id] = row
+            except ChatloomError as error:
+                raise refusal(placed.line, error.message, error.code) from None
+
+        for id, merge in merges.items():
+            conversations[id] = merge.merged()
+            if merge.shift:
+                self._shifts[merge.conversation.key] = merge.shift
+        added = [row for merge in merges.values() for row in merge.new.values()]
+        importing.add_messages(connection, added)
+        return added
+
+    def _open_merges(
+        self, connection: Connection, lines: list[Placed[Message]], conversations: Conversations
+    ) -> dict[str, Merge]:
+        client_ids: dict[str, list[str]] = {line.record.conversation_id: [] for line in lines}
+        for _, record, _ in lines:
+            if record.client_message_id:
+                client_ids[record.conversation_id].append(record.client_message_id)
+        found = importing.last_messages(connection, (conversations[id].key for id in client_ids))
+        last = {row.conversation_id: row for row in found}
+        merges = {}
+        for id, expected in client_ids.items():
+            row = conversations[id]
+            merges[id] = Merge(connection, row, last.get(id), self._shifts.get(row.key))
+            merges[id].expect(expected)
+        return merges
+
+    def _store_usage(
+        self, connection: Connection, lines: list[Placed[Usage]], user_keys: Mapping[str, int]
+    ) -> None:
+        """An entry has no id. Of several that look alike, the file's nth is the ledger's nth."""
+        if not lines:
+            return
+        stored: defaultdict[UsageIdentity, list[UsageRow]] = defaultdict(list)
+        for row in importing.usage_at(connection, (line.at for line in lines)):
+            stored[row.at, row.user_id, row.room_id, row.runs].append(row)
+        new = []
+        for _, record, at in lines:
+            identity = at, record.user_id, record.room_id, record.runs
+            alike, nth = stored.get(identity, ()), self._usage_seen[identity]
+            self._usage_seen[identity] += 1
+            spent = usage.Spent(record.model, record.prompt_tokens, record.completion_tokens)
+            if nth >= len(alike):
+                spender = {
+                    "user_key": user_keys.get(record.user_id or ""),
+                    "room_id": record.room_id,
+                }
+                new.append({"at": at, "runs": record.runs, **spender, **spent._asdict()})
+            elif alike[nth].model is None and spent.model:  # Its run had not ended last time.
+                usage.settle(connection, alike[nth].key, spent)
+        importing.add_usage(connection, new)
+        # An export has them in order of time, so only the last millisecond can go on.
+        self._usage_seen = Counter({k: n for k, n in self._usage_seen.items() if k[0] == at})
+
+
+def store_users(connection: Connection, batch: Batch) -> dict[str, int]:
+    """Returns the keys of all that the batch names."""
+    importing.add_users(
+        connection,
+        (
+            {"id": u.id, "name": u.name, "alias": u.alias, "token_salt": u.token_salt}
+            | {"created_at": at}
+            for _, u, at in batch.users
+        ),
+    )
+    first_lines: dict[str, int] = {}
+    for lines in (batch.conversations, batch.messages, batch.members, batch.usage):
+        for line, record, _ in lines:
+            if record.user_id:
+                first_lines.setdefault(record.user_id, line)
+    keys = importing.user_keys(connection, first_lines)
+    for id, line in first_lines.items():
+        if id not in keys:
+            raise refusal(line, f"user_id: no line before describes the user {id!r}")
+    return keys
+
+
+def open_conversations(
+    connection: Connection, batch: Batch, user_keys: Mapping[str, int]
+) -> Conversations:
+    """Create or lock each that the batch names, and refuse one that is somebody else's."""
+    owners = {c.id: user_keys.get(c.user_id or "") for _, c, _ in batch.conversations}
+    importing.add_conversations(connection, owners)
+    claims = [(line, "id", c.id, c.user_id) for line, c, _ in batch.conversations]
+    for lines in (batch.messages, batch.members):
+        claims += ((n, "conversation_id", r.conversation_id, r.user_id) for n, r, _ in lines)
+    locked = importing.lock_conversations(connection, (claim[2] for claim in claims))
+    found = {row.id: row for row in locked}
+    for line, field, id, user_id in claims:
+        if id not in found:
+            raise refusal(line, f"{field}: no line before describes the conversation {id}")
+        if (owner := found[id].owner_id) not in (None, user_id):
+            cause = f"{field}: the conversation {id} belongs to {owner}, not to {user_id}"
+            raise refusal(line, cause, "conflict")
+    return found
+
+
+def with_context(row: ConversationRow, record: Conversation) -> ConversationRow:
+    return row._replace(
+        reset_seq=record.reset_seq, summary=record.summary, summary_seq=record.summary_seq
+    )
+
+
+def row_of(placed: Placed[Message], conversation: ConversationRow, user_key: int) -> MessageRow:
+    record = placed.record
+    status, outcome = record.status, record.outcome
+    if status in ("queued", "running"):  # No process here will end it.
+        status, outcome = "failed", {**(outcome or {}), "error": INTERRUPTED.info()}
+    return MessageRow(
+        key=Span(placed.at).first_key + record.tick,
+        id=record.id,
+        conversation_key=conversation.key,
+        seq=record.seq,
+        in_room=conversation.owner_key is None,
+        role=record.role,
+        user_key=user_key,
+        user_name=record.user_name,
+        to_name=record.to_name,
+        client_message_id=record.client_message_id,
+        quoted_id=record.quoted_id,
+        status=status,
+        run_id=record.run_id,
+        process_id=None,
+        images=record.images or None,
+        content=record.content,
+        outcome=outcome,
+        conversation_id=conversation.id,
+        room_name=conversation.room_name,
+        user_id=record.user_id,
+    )
