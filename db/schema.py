@@ -4,10 +4,8 @@ from pathlib import Path
 
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
 
-from . import search
 from .engine import DatabaseError, hold, is_postgres
 from .sqlite import snapshot
-from .tables import metadata
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 REVISIONS = sorted(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
@@ -36,26 +34,15 @@ def bring_up_to_date(connection: Connection) -> None:
     else:
         connection.exec_driver_sql("BEGIN IMMEDIATE")  # The driver would leave DDL outside it.
     revision = stored_revision(connection)
-    if revision is None:
-        # Alembic holds 9 MB once imported, so a new database skips it. A test compares the two.
-        create(connection)
-    elif revision != REVISIONS[-1]:
-        if not is_postgres(connection):
-            snapshot(connection, revision)
-        migrate(connection)
-
-
-def create(connection: Connection) -> None:
-    for index in (index for table in metadata.tables.values() for index in table.indexes):
-        index.dialect_options[connection.dialect.name]["where"] = index.info.get("where")
-    metadata.create_all(connection)
-    search.create_index(connection)
-    version.create(connection, checkfirst=True)
-    connection.execute(version.insert(), {"version_num": REVISIONS[-1]})
+    if revision == REVISIONS[-1]:
+        return
+    if revision and not is_postgres(connection):
+        snapshot(connection, revision)
+    migrate(connection)
 
 
 def migrate(connection: Connection, revision: str = "head") -> None:
-    from alembic import command
+    from alembic import command  # Here, since most starts have nothing to migrate.
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})

@@ -36,7 +36,6 @@ WORTH_SKIMMING = 3  # Matches among the skimmed. With fewer, GIN is quicker in a
 class Index:
     """One database's statements. Both hold the same terms, and so find the same messages."""
 
-    create: list[str]
     add: Prepared
     remove: TextClause
     find: TextClause
@@ -45,10 +44,6 @@ class Index:
 IN_SPAN = "rowid >= :first AND rowid <= :last"
 HAS_TERMS = "terms @> string_to_array(:required, ' ') AND terms && string_to_array(:any_of, ' ')"
 FTS5 = Index(
-    create=[
-        "CREATE VIRTUAL TABLE search_index"
-        " USING fts5(terms, content='', detail=none, columnsize=0, tokenize=ascii)"
-    ],
     add=Prepared.sql("INSERT INTO search_index (rowid, terms) VALUES (:key, :terms)"),
     remove=text(
         "INSERT INTO search_index (search_index, rowid, terms) VALUES ('delete', :key, :terms)"
@@ -61,10 +56,6 @@ FTS5 = Index(
     """),
 )
 GIN = Index(
-    create=[
-        'CREATE TABLE search_index (rowid bigint PRIMARY KEY, terms text[] COLLATE "C" NOT NULL)',
-        "CREATE INDEX search_terms ON search_index USING gin (terms)",
-    ],
     add=Prepared.sql(
         "INSERT INTO search_index (rowid, terms) VALUES (:key, string_to_array(:terms, ' '))"
     ),
@@ -151,11 +142,6 @@ def user_term(key: int) -> str:
 
 def index_of(connection: Connection) -> Index:
     return GIN if is_postgres(connection) else FTS5
-
-
-def create_index(connection: Connection) -> None:
-    for statement in index_of(connection).create:
-        connection.exec_driver_sql(statement)
 
 
 def add(connection: Connection, *entries: Entry) -> None:

@@ -20,8 +20,8 @@ Json = JSON(none_as_null=True)
 
 
 def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
-    """`db.schema` applies the condition: naming Postgres here would load its dialect, 3 MB."""
-    return Index(name, *columns, unique=unique, info={"where": text(where)})
+    condition = text(where)
+    return Index(name, *columns, unique=unique, sqlite_where=condition, postgresql_where=condition)
 
 
 users = Table(

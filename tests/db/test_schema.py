@@ -22,28 +22,31 @@ def upgrade():
     op.execute("{statement}")
 """
 INDEXES = {
-    "sqlite": "SELECT name, sql FROM sqlite_master WHERE type = 'index' OR sql LIKE '%fts5%'",
+    "sqlite": "SELECT name, sql FROM sqlite_master WHERE type = 'index'",
     "postgresql": "SELECT indexname, indexdef FROM pg_indexes WHERE schemaname = 'public'",
 }
 
 
-def test_the_migrations_build_what_a_new_database_gets(tmp_path, new_database):
-    def built_by(build):
+def is_in_the_tables(name, *_):
+    """The search index and Alembic's own table are made by migrations alone."""
+    return not any(word in (name or "") for word in ("search_", "alembic"))
+
+
+def test_the_migrations_build_what_the_tables_describe(tmp_path, new_database):
+    def indexes_after(build):
         url = new_database().get("CHATLOOM_DATABASE_URL")
         path = tmp_path / build.__name__
         database = open_postgres(connection_settings(url)) if url else sqlite.open_sqlite(path)
         with closing(database), database.writer.engine.begin() as connection:
             build(connection)
-            ours = {"include_name": lambda name, *_: not (name or "").startswith("search_")}
-            context = MigrationContext.configure(connection, opts=ours)
-            assert compare_metadata(context, metadata) == []
-            assert schema.stored_revision(connection) == schema.REVISIONS[-1]
-            rows = connection.exec_driver_sql(
-                INDEXES[connection.dialect.name].replace("%", "%%" if url else "%")
+            context = MigrationContext.configure(
+                connection, opts={"include_name": is_in_the_tables}
             )
-            return {name: " ".join(str(sql).split()) for name, sql in rows if "alembic" not in name}
+            assert compare_metadata(context, metadata) == []
+            rows = connection.exec_driver_sql(INDEXES[connection.dialect.name])
+            return {name: str(sql).split() for name, sql in rows if is_in_the_tables(name)}
 
-    assert built_by(schema.migrate) == built_by(schema.bring_up_to_date)
+    assert indexes_after(schema.bring_up_to_date) == indexes_after(metadata.create_all)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import orjson
 
-from chatloom.db import search, tables
+from chatloom.db import schema, search
 from tests.bench import logs, prose
 from tests.bench.commands import progress
 from tests.bench.commands.transfer import write_export
@@ -45,11 +45,8 @@ def text_version():
 
 def format_version():
     sample = search.Entry(1, 1, 1, "明天去北京开会, don’t use C++ 哈哈哈哈").values()["terms"]
-    schema = [search.FTS5.create, search.GIN.create]
-    for table in tables.metadata.sorted_tables:
-        indexes = (f"{i.name} {i.columns.keys()} {i.info.get('where')}" for i in table.indexes)
-        schema.append([table.name, *table.columns.keys(), *sorted(indexes)])
-    return fingerprint(text_version(), schema, sorted(sample.split()))
+    migrations = [file.read_text("utf-8") for file in sorted(schema.MIGRATIONS.rglob("*.py"))]
+    return fingerprint(text_version(), migrations, sorted(sample.split()))
 
 
 def messages_of(make, count):
