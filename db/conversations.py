@@ -7,13 +7,14 @@ from sqlalchemy import (
     Connection,
     bindparam,
     delete,
+    func,
     or_,
     select,
     tuple_,
     update,
 )
 
-from . import users
+from . import outbox, summaries, users
 from .keys import now
 from .prepared import Prepared
 from .tables import conversations, members, tombstones
@@ -24,6 +25,8 @@ c = conversations.c
 
 
 class ConversationRow(NamedTuple):
+    """The table's columns in order, then what its owner and its summaries add."""
+
     key: int
     id: str
     owner_key: int | None
@@ -34,13 +37,12 @@ class ConversationRow(NamedTuple):
     last_seq: int
     thread_id: str
     reset_seq: int
-    summary: str
-    summary_seq: int
-    summary_from_seq: int | None
     checkpoint_run_id: str | None
     checkpoint_seq: int
     revision: int
+    moved_from: str | None
     owner_id: str | None
+    summary_seq: int  # A context has the log from after here. With no summary, it is `reset_seq`.
 
     @property
     def room_id(self) -> str | None:
@@ -56,23 +58,21 @@ class Changes(TypedDict, total=False):
     last_seq: int
     thread_id: str
     reset_seq: int
-    summary: str
-    summary_seq: int
-    summary_from_seq: int | None
     checkpoint_run_id: str | None
     checkpoint_seq: int
     revision: int
+    moved_from: str
 
 
 OWNER_ID = select(user_table.c.id).where(user_table.c.key == c.owner_key).scalar_subquery()
-ALL = select(conversations, OWNER_ID)
+ALL = select(conversations, OWNER_ID, func.coalesce(summaries.END, c.reset_seq))
 BY_ID = Prepared(ALL.where(c.id == bindparam("id")))
 LOCKED_BY_ID = Prepared(ALL.where(c.id == bindparam("id")).with_for_update())
 LOCKED_BY_KEY = Prepared(ALL.where(c.key == bindparam("key")).with_for_update())
 CREATE = Prepared.sql("""
     INSERT INTO conversations (id, owner_key, updated_at, thread_id,
-        last_seq, reset_seq, summary, summary_seq, checkpoint_seq, revision)
-    VALUES (:id, :owner_key, :updated_at, :thread_id, 0, 0, '', 0, 0, 0)
+        last_seq, reset_seq, checkpoint_seq, revision)
+    VALUES (:id, :owner_key, :updated_at, :thread_id, 0, 0, 0, 0)
     ON CONFLICT (id) DO NOTHING
 """)
 JOIN = Prepared.sql("""
@@ -87,11 +87,6 @@ CHANGE_AT_REVISION = Prepared(UPDATE.where(c.revision == bindparam("at_revision"
 def room_id_of(conversation_id: str) -> str | None:
     is_room = conversation_id.startswith(ROOM_PREFIX)
     return conversation_id.removeprefix(ROOM_PREFIX) if is_room else None
-
-
-def fresh_from(seq: int) -> Changes:
-    """The model is shown nothing up to here."""
-    return {"reset_seq": seq, "summary": "", "summary_seq": seq, "summary_from_seq": None}
 
 
 def new_thread_id() -> str:
@@ -110,7 +105,7 @@ def lock(connection: Connection, key: int) -> ConversationRow | None:
 
 
 def create(connection: Connection, id: str, owner_key: int | None) -> ConversationRow:
-    """The new conversation, or the one that another process has just made. Either is locked."""
+    """The new conversation, or the one that is there already. Either is locked."""
     values = {"id": id, "owner_key": owner_key, "updated_at": now(), "thread_id": new_thread_id()}
     CREATE.run(connection, values)
     return ConversationRow(*LOCKED_BY_ID.run(connection, {"id": id}).fetchall()[0])
@@ -132,6 +127,12 @@ def rewrite_context(
     """Have the next run rebuild its context from the log."""
     changes.update({"checkpoint_run_id": None, "revision": conversation.revision + 1})
     change(connection, conversation.key, None, **changes)
+
+
+def start_afresh(connection: Connection, key: int, seq: int) -> None:
+    """The model is shown nothing up to here, and no summary of it."""
+    change(connection, key, reset_seq=seq)
+    summaries.remove(connection, key)
 
 
 def join(connection: Connection, conversation_key: int, user_key: int) -> None:
@@ -182,4 +183,6 @@ def recent(
 def remove(connection: Connection, key: int) -> None:
     connection.execute(delete(members).where(members.c.conversation_key == key))
     connection.execute(delete(tombstones).where(tombstones.c.conversation_key == key))
+    summaries.remove(connection, key)
+    outbox.remove_of_conversation(connection, key)
     connection.execute(delete(conversations).where(c.key == key))

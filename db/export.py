@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Select, bindparam, or_, select, text, tuple_
 
-from . import conversations, messages
+from . import conversations, messages, runs
 from .conversations import ConversationRow, c
 from .messages import MessageRow, m
+from .runs import RunRow, r
 from .tables import conversations as conversation_table
 from .tables import members, usage, users
 from .users import UserRow
@@ -28,12 +29,12 @@ class UsageRow(NamedTuple):
     runs: int
     prompt_tokens: int
     completion_tokens: int
+    cached_tokens: int
 
 
 USER_ID = select(users.c.id).where(users.c.key == u.user_key).scalar_subquery()
-USAGE = select(
-    u.key, u.at, USER_ID, u.room_id, u.model, u.runs, u.prompt_tokens, u.completion_tokens
-)
+TOKENS = u.prompt_tokens, u.completion_tokens, u.cached_tokens
+USAGE = select(u.key, u.at, USER_ID, u.room_id, u.model, u.runs, *TOKENS)
 
 
 def users_after(connection: Connection, last: UserRow | None) -> list[UserRow]:
@@ -99,10 +100,21 @@ def page_of(
     page, characters = [], 0
     with connection.execute(query, values) as rows:
         for row in rows:
-            page.append(MessageRow(*row))
+            page.append(messages.row_from(row))
             if (characters := characters + len(page[-1].content)) > PAGE_CHARACTERS:
                 break
     return page
+
+
+def stateless_runs_after(
+    connection: Connection, last: RunRow | None, user_key: int | None
+) -> list[RunRow]:
+    at, id = (last.started_at, last.id) if last else (-1, "")
+    query = runs.ALL.where(runs.IS_STATELESS, r.started_at >= at, or_(r.started_at > at, r.id > id))
+    if user_key is not None:
+        query = query.where(r.user_key == user_key)
+    rows = connection.execute(query.order_by(r.started_at, r.id).limit(PAGE))
+    return [RunRow(*row) for row in rows]
 
 
 def usage_after(

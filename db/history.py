@@ -1,6 +1,6 @@
 """Reading the log by time, across conversations."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from itertools import islice
 
@@ -17,7 +17,7 @@ from sqlalchemy import (
     true,
 )
 
-from . import messages, search, users
+from . import messages, pictures, search, users
 from .conversations import ROOM_PREFIX, c
 from .keys import Span
 from .messages import ALL, MessageRow, m
@@ -43,6 +43,7 @@ class Filter:
     after_seq: int | None = None
     before_seq: int | None = None
     speaker: str | None = None  # A user's id or name, or "assistant".
+    is_for_model: bool = False  # Then a search reads rewrites, and finds nothing that is withheld.
 
 
 def is_room_of(viewer: Viewer) -> ColumnElement[bool]:
@@ -72,7 +73,7 @@ def newest(
     connection: Connection, wanted: Filter, in_room: bool, to_name: str | None, limit: int
 ) -> list[MessageRow]:
     """Newest first, without replies that have nothing in them. A viewer is shown only rooms."""
-    where = [*conditions(wanted), or_(m.content != "", m.images.is_not(None))]
+    where = [*conditions(wanted), or_(m.content != "", pictures.HAS_PICTURES)]
     if to_name is not None:
         where.append(or_(m.to_name == to_name, m.to_name.is_(None)))
     if in_room and wanted.user_id is not None:
@@ -123,14 +124,28 @@ def matching(connection: Connection, wanted: Filter, words: str, limit: int) -> 
     # Inside a CASE, no condition can draw the planner away from the candidates' keys.
     exact = ALL.where(case((and_(true(), *where), 1), else_=0) == 1).order_by(m.key.desc())
     found: list[MessageRow] = []
-    folded_words = search.folded(words).split()
+    holds_words = matcher(words, wanted.is_for_model)
     for keys in search.candidates(connection, required, any_of, wanted.span, 2 * limit):
         with connection.execute(exact.where(m.key.in_(keys))) as rows:
-            holding = (MessageRow(*row) for row in rows if search.holds(row.content, folded_words))
+            holding = filter(holds_words, map(messages.row_from, rows))
             found += islice(holding, limit - len(found))
         if len(found) == limit:
             break
     return found
+
+
+def matcher(words: str, is_for_model: bool) -> Callable[[MessageRow], bool]:
+    """Tells whether a message that the index has brought really holds the words."""
+    folded_words, terms = search.folded(words).split(), search.terms_to_find(words)
+
+    def holds_words(row: MessageRow) -> bool:
+        text = row.text_for_models if is_for_model else row.content
+        if not (text and search.holds(text, folded_words)):
+            return False
+        # Its terms come from two texts. One that only the other text has must not give that away.
+        return row.rewrite is None or terms <= search.terms_of(text)
+
+    return holds_words
 
 
 def private_terms(connection: Connection, user_id: str) -> list[str]:

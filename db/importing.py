@@ -17,14 +17,16 @@ from sqlalchemy import (
     update,
 )
 
-from . import conversations, messages, search
+from . import conversations, messages, runs
 from .conversations import ConversationRow, c
 from .export import USAGE, UsageRow
 from .keys import COUNTER_BITS, Span
 from .messages import MessageRow, m
+from .runs import RunRow, r
 from .tables import conversations as conversation_table
-from .tables import image_uses, usage, users
 from .tables import messages as message_table
+from .tables import runs as run_table
+from .tables import usage, users
 
 Values = Mapping[str, object]
 
@@ -40,10 +42,7 @@ ADD_USER = text("""
 """)
 USER_KEYS = select(users.c.id, users.c.key).where(users.c.id.in_(WANTED))
 CONVERSATIONS = conversations.ALL.where(c.id.in_(WANTED)).order_by(c.key).with_for_update()
-CHANGING = (
-    *("room_name", "title", "title_seq", "updated_at", "last_seq"),
-    *("reset_seq", "summary", "summary_seq"),
-)
+CHANGING = ("room_name", "moved_from", "title", "title_seq", "updated_at", "last_seq", "reset_seq")
 REWRITE = (
     update(conversation_table)
     .where(c.key == bindparam("of_key"))
@@ -56,7 +55,7 @@ LAST_KEYS = select(LAST_KEY.scalar_subquery()).where(c.key.in_(WANTED))
 BY_KEYS = messages.ALL.where(m.key.in_(WANTED))
 TAKEN_KEYS = select(m.key).where(m.key.in_(WANTED))
 HIGHEST_KEY = select(func.max(m.key)).where(m.key.between(bindparam("first"), bindparam("last")))
-COLUMNS = [column.name for column in message_table.columns]
+RUNS_BY_IDS = runs.ALL.where(r.id.in_(WANTED))
 USAGE_AT = USAGE.where(usage.c.at.in_(WANTED)).order_by(usage.c.key)
 
 
@@ -107,13 +106,13 @@ def add_members(connection: Connection, pairs: Collection[tuple[int, int]]) -> N
 
 
 def messages_with_ids(connection: Connection, ids: Iterable[str]) -> list[MessageRow]:
-    return [MessageRow(*row) for row in among(connection, BY_IDS, ids)]
+    return [messages.row_from(row) for row in among(connection, BY_IDS, ids)]
 
 
 def last_messages(connection: Connection, conversation_keys: Iterable[int]) -> list[MessageRow]:
     keys = [row[0] for row in among(connection, LAST_KEYS, conversation_keys)]
     found = among(connection, BY_KEYS, (key for key in keys if key is not None))
-    return [MessageRow(*row) for row in found]
+    return [messages.row_from(row) for row in found]
 
 
 def with_client_ids(
@@ -121,23 +120,24 @@ def with_client_ids(
 ) -> list[MessageRow]:
     query = messages.ALL.where(m.conversation_key == conversation_key)
     found = among(connection, query.where(m.client_message_id.in_(WANTED)), client_ids)
-    return [MessageRow(*row) for row in found]
+    return [messages.row_from(row) for row in found]
 
 
 def add_messages(connection: Connection, rows: Sequence[MessageRow]) -> None:
-    """Store and index them."""
+    """Store and index them, with the replies' runs."""
     free_the_keys(connection, rows)
     rows = sorted(rows, key=attrgetter("key"))
-    values = attrgetter(*COLUMNS)
-    for_each(
-        connection,
-        insert(message_table),
-        [dict(zip(COLUMNS, values(row), strict=True)) for row in rows],
-    )
-    if entries := [messages.entry_of(row) for row in rows if row.content]:
-        search.add(connection, *entries)
-    uses = [{"image_key": k, "message_key": row.key} for row in rows for k in set(row.images or ())]
-    for_each(connection, insert(image_uses), uses)
+    for_each(connection, insert(message_table), [messages.values_of(row) for row in rows])
+    add_runs(connection, [row.run for row in rows if row.run])
+    messages.index(connection, rows)
+
+
+def runs_with_ids(connection: Connection, ids: Iterable[str]) -> list[RunRow]:
+    return [RunRow(*row) for row in among(connection, RUNS_BY_IDS, ids)]
+
+
+def add_runs(connection: Connection, rows: Iterable[RunRow]) -> None:
+    for_each(connection, insert(run_table), [runs.values_of(row) for row in rows])
 
 
 def free_the_keys(connection: Connection, rows: Sequence[MessageRow]) -> None:

@@ -1,26 +1,28 @@
 """The log: writing rows, and reading them by id or in order."""
 
 from collections.abc import Generator, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Select, bindparam, delete, select, update
+from sqlalchemy import Connection, Select, and_, bindparam, column, delete, select, update
 
-from . import pictures, search
+from . import outbox, pictures, runs, search
 from .conversations import room_id_of
 from .keys import COUNTER_BITS, Span
+from .parts import Part, pictures_in, without
 from .prepared import Prepared
+from .runs import RunRow, Status, r
 from .tables import Json, conversations, messages, users
+from .tables import runs as run_table
 
 Role = Literal["user", "assistant"]
-Status = Literal["queued", "running", "completed", "cancelled", "failed"]
 m = messages.c
 
 
 @dataclass(slots=True)
 class MessageRow:
-    """The table's columns in order, then what its conversation and its user add."""
+    """The table's columns in order, then what its conversation, its user and its run add."""
 
     key: int
     id: str
@@ -33,15 +35,16 @@ class MessageRow:
     to_name: str | None
     client_message_id: str | None
     quoted_id: str | None
-    status: Status
     run_id: str | None
-    process_id: str | None
-    images: list[str] | None
     content: str
-    outcome: Any
+    parts: list[Part]
+    rewrite: str | None
+    is_withheld: bool
+    quotes_context: bool
     conversation_id: str
     room_name: str | None
     user_id: str
+    run: RunRow | None = None  # The run whose reply this is.
 
     @property
     def at(self) -> int:
@@ -52,18 +55,31 @@ class MessageRow:
         return room_id_of(self.conversation_id)
 
     @property
-    def is_run(self) -> bool:
-        return self.run_id == self.id
+    def status(self) -> Status:
+        return self.run.status if self.run else "completed"
+
+    @property
+    def pictures(self) -> list[str]:
+        return pictures_in(self.parts)
+
+    @property
+    def text_for_models(self) -> str:
+        if self.is_withheld:
+            return ""
+        return self.content if self.rewrite is None else self.rewrite
 
 
-# Subqueries, where a join would give the planner a wrong table to start from.
+# Subqueries and an outer join: an inner one would give the planner a wrong table to start from.
 OF_CONVERSATION = conversations.c.key == m.conversation_key
+OF_REPLY = and_(r.id == m.id, r.conversation_key == m.conversation_key)
 ALL = select(
     messages,
     select(conversations.c.id).where(OF_CONVERSATION).scalar_subquery(),
     select(conversations.c.room_name).where(OF_CONVERSATION).scalar_subquery(),
     select(users.c.id).where(users.c.key == m.user_key).scalar_subquery(),
-)
+    run_table,
+).outerjoin_from(messages, run_table, OF_REPLY)
+RUN_STARTS = len(ALL.selected_columns) - len(run_table.columns)
 IN_CONVERSATION = ALL.where(m.conversation_key == bindparam("conversation_key"))
 BY_ID = ALL.where(m.id == bindparam("id"))
 BY_SEQ = IN_CONVERSATION.where(m.seq == bindparam("seq"))
@@ -77,7 +93,8 @@ BETWEEN = IN_CONVERSATION.where(m.seq > bindparam("after"), m.seq < bindparam("b
 OLDEST_FIRST = BETWEEN.order_by(m.seq).limit(bindparam("limit"))
 NEWEST_FIRST = BETWEEN.order_by(m.seq.desc()).limit(bindparam("limit"))
 
-VALUES = [column.name for column in messages.columns if column.name != "key"]
+COLUMNS = [column.name for column in messages.columns]
+VALUES = [name for name in COLUMNS if name != "key"]
 INSERT = Prepared.sql(
     f"""
     INSERT INTO messages (key, {", ".join(VALUES)})
@@ -87,18 +104,31 @@ INSERT = Prepared.sql(
     )
     ON CONFLICT (key) DO NOTHING RETURNING key
     """,
-    images=Json,
-    outcome=Json,
+    parts=Json,
 )
+CHANGE = Prepared(update(messages).where(m.id == bindparam("of_id")))
+FILLED_IN = ("content", "parts", "is_withheld", "quotes_context")
 
 END_OF_LOG = 2**62
-QUOTES_CONTEXT = "context"  # The `quoted_id` of a reply whose rendered templates may hold others.
+
+
+def row_from(columns: Sequence[Any]) -> MessageRow:
+    """From a result of `ALL`."""
+    row, run = MessageRow(*columns[:RUN_STARTS]), columns[RUN_STARTS:]
+    row.parts = row.parts or []
+    if run[0] is not None:
+        row.run = RunRow(row.conversation_id, row.user_id, *run)
+    return row
+
+
+def values_of(row: MessageRow, names: Sequence[str] = COLUMNS) -> dict[str, object]:
+    return {**{name: getattr(row, name) for name in names}, "parts": row.parts or None}
 
 
 def read(
     connection: Connection, query: Select[*tuple[Any, ...]], **values: object
 ) -> list[MessageRow]:
-    return [MessageRow(*row) for row in connection.execute(query, values).all()]
+    return [row_from(row) for row in connection.execute(query, values).all()]
 
 
 def get(connection: Connection, id: str) -> MessageRow | None:
@@ -111,6 +141,11 @@ def reread(connection: Connection, rows: Iterable[MessageRow]) -> list[MessageRo
 
 def quoting(connection: Connection, conversation_key: int, ids: Iterable[str]) -> list[MessageRow]:
     quoted = IN_CONVERSATION.where(m.quoted_id.in_(list(ids)))
+    return read(connection, quoted, conversation_key=conversation_key)
+
+
+def quoting_context(connection: Connection, conversation_key: int) -> list[MessageRow]:
+    quoted = IN_CONVERSATION.where(column("quotes_context"))  # As the partial index words it.
     return read(connection, quoted, conversation_key=conversation_key)
 
 
@@ -141,12 +176,12 @@ def between(
     query = NEWEST_FIRST if newest_first else OLDEST_FIRST
     with connection.execute(query, {**values, "limit": limit}) as rows:
         for row in rows:
-            yield MessageRow(*row)
+            yield row_from(row)
 
 
 def add(connection: Connection, row: MessageRow, at: int) -> None:
-    """Store the row, index it, and give it its key."""
-    values = {name: getattr(row, name) for name in VALUES}
+    """Store the row, and its run if it is a reply. Index it, and give it its key."""
+    values = values_of(row, VALUES)
     # Another process may take the key first. A millisecond with no key left spills into the next.
     for attempt in count():
         span = Span(at + attempt // 16, at + attempt // 16)
@@ -154,26 +189,62 @@ def add(connection: Connection, row: MessageRow, at: int) -> None:
         if inserted := INSERT.run(connection, values).fetchall():
             row.key = inserted[0][0]
             break
-    index(connection, row)
+    if row.run:
+        runs.add(connection, row.run)
+    index(connection, [row])
 
 
-def index(connection: Connection, row: MessageRow) -> None:
-    if row.content:
-        search.add(connection, entry_of(row))
-    if row.images:
-        pictures.add_uses(connection, row.key, row.images)
+def fill_in(connection: Connection, reply: MessageRow) -> None:
+    """Store what a reply holds. It was empty until its run ended."""
+    CHANGE.run(connection, {**values_of(reply, FILLED_IN), "of_id": reply.id})
+    index(connection, [reply])
+
+
+def set_for_models(
+    connection: Connection, id: str, *, rewrite: str | None, is_withheld: bool
+) -> None:
+    """Say what models get of a stored message: a rewrite in place of its text, or nothing."""
+    stored = get(connection, id)  # The index can only take out exactly what it was given.
+    if stored is None:
+        return
+    CHANGE.run(connection, {"of_id": id, "rewrite": rewrite, "is_withheld": is_withheld})
+    if rewrite != stored.rewrite:
+        search.remove(connection, entries_of([stored]))
+        search.add(connection, entries_of([replace(stored, rewrite=rewrite)]))
+
+
+def link(connection: Connection, id: str, run_id: str | None) -> None:
+    CHANGE.run(connection, {"of_id": id, "run_id": run_id})
+
+
+def drop_rendered(connection: Connection, reply: MessageRow) -> None:
+    parts = without(reply.parts, "rendered") or None
+    CHANGE.run(connection, {"of_id": reply.id, "parts": parts, "quotes_context": False})
+
+
+def clear_client_id(connection: Connection, id: str) -> None:
+    CHANGE.run(connection, {"of_id": id, "client_message_id": None})
 
 
 def remove(connection: Connection, rows: Sequence[MessageRow]) -> None:
-    search.remove(connection, [entry_of(row) for row in rows if row.content])
-    pictures.remove_uses(connection, [(key, row.key) for row in rows for key in row.images or ()])
+    """With their runs, and whatever waits to be sent about them."""
+    search.remove(connection, entries_of(rows))
+    pictures.remove_uses(connection, [row.key for row in rows if row.pictures])
+    runs.remove(connection, [row.id for row in rows if row.run])
+    outbox.remove_about(connection, [row.id for row in rows])
     by_key = delete(messages).where(m.key == bindparam("of_key"))
     connection.execute(by_key, [{"of_key": row.key} for row in rows])
 
 
-def clear_client_id(connection: Connection, id: str) -> None:
-    connection.execute(update(messages).where(m.id == id).values(client_message_id=None))
+def index(connection: Connection, rows: Sequence[MessageRow]) -> None:
+    search.add(connection, entries_of(rows))
+    pictures.add_uses(connection, {row.key: row.pictures for row in rows if row.parts})
 
 
-def entry_of(row: MessageRow) -> search.Entry:
-    return search.Entry(row.key, row.conversation_key, row.user_key, row.content)
+def entries_of(rows: Iterable[MessageRow]) -> list[search.Entry]:
+    """People search a message's text, and models its rewrite, so the index has both."""
+    return [
+        search.Entry(row.key, row.conversation_key, row.user_key, text)
+        for row in rows
+        if (text := f"{row.content}\n{row.rewrite}" if row.rewrite else row.content)
+    ]

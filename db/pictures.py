@@ -1,6 +1,6 @@
 """Which messages use which pictures. The pictures themselves are not in the database."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from sqlalchemy import Connection, bindparam, delete, exists, insert, select
 
@@ -9,17 +9,25 @@ from .tables import conversations, image_uses, messages
 
 uses = image_uses.c
 
+# For a query on messages. Postgres might answer an EXISTS by reading every use.
+FIRST_USE = select(uses.image_key).where(uses.message_key == messages.c.key).limit(1)
+HAS_PICTURES = FIRST_USE.scalar_subquery().is_not(None)
 
-def add_uses(connection: Connection, message_key: int, image_keys: Sequence[str]) -> None:
-    rows = [{"image_key": key, "message_key": message_key} for key in set(image_keys)]
-    connection.execute(insert(image_uses), rows)
+
+def add_uses(connection: Connection, keys_by_message: Mapping[int, Sequence[str]]) -> None:
+    rows = [
+        {"image_key": key, "message_key": message_key}
+        for message_key, keys in keys_by_message.items()
+        for key in set(keys)
+    ]
+    if rows:
+        connection.execute(insert(image_uses), rows)
 
 
-def remove_uses(connection: Connection, pairs: Sequence[tuple[str, int]]) -> None:
-    if pairs:
-        one = (uses.image_key == bindparam("image"), uses.message_key == bindparam("message"))
-        rows = [{"image": image, "message": message} for image, message in pairs]
-        connection.execute(delete(image_uses).where(*one), rows)
+def remove_uses(connection: Connection, message_keys: Sequence[int]) -> None:
+    if message_keys:
+        of_message = delete(image_uses).where(uses.message_key == bindparam("of_key"))
+        connection.execute(of_message, [{"of_key": key} for key in message_keys])
 
 
 def is_used(connection: Connection, key: str) -> bool:

@@ -9,12 +9,12 @@ from .tables import purges
 class Purge(NamedTuple):
     key: int
     thread_id: str | None
-    image_key: str | None
+    picture_key: str | None
 
 
-def add(connection: Connection, thread_ids: Iterable[str], image_keys: Iterable[str]) -> None:
+def add(connection: Connection, thread_ids: Iterable[str], picture_keys: Iterable[str]) -> None:
     rows: list[dict[str, str | None]] = [{"thread_id": id, "image_key": None} for id in thread_ids]
-    rows += ({"thread_id": None, "image_key": key} for key in image_keys)
+    rows += ({"thread_id": None, "image_key": key} for key in picture_keys)
     if rows:
         connection.execute(insert(purges), rows)
 

@@ -144,11 +144,11 @@ def index_of(connection: Connection) -> Index:
     return GIN if is_postgres(connection) else FTS5
 
 
-def add(connection: Connection, *entries: Entry) -> None:
+def add(connection: Connection, entries: Sequence[Entry]) -> None:
     insert, rows = index_of(connection).add, [entry.values() for entry in entries]
     if len(rows) == 1:
         insert.run(connection, rows[0])
-    else:
+    elif rows:
         connection.execute(insert.statement, rows)
 
 

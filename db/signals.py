@@ -9,7 +9,7 @@ PIECE = 1990  # Characters. A payload is under 8,000 bytes.
 
 NOTIFY = text("SELECT pg_notify(:channel, :payload)")
 WAKE = text(f"""
-    SELECT pg_notify('{EVERYONE}', '0 wake ' || conversation_key) FROM messages
+    SELECT pg_notify('{EVERYONE}', '0 wake ' || conversation_key) FROM runs
     WHERE conversation_key = :key AND process_id IS NOT NULL LIMIT 1
 """)
 

@@ -10,6 +10,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
     text,
 )
 
@@ -50,14 +51,11 @@ conversations = Table(
     Column("last_seq", BigInteger, nullable=False),
     Column("thread_id", Text, nullable=False),
     Column("reset_seq", BigInteger, nullable=False),  # The model sees nothing up to here.
-    Column("summary", Text, nullable=False),
-    Column("summary_seq", BigInteger, nullable=False),  # The summary covers the log up to here,
-    # and draws on nothing before here. Set with no summary, it says that one must be made again.
-    Column("summary_from_seq", BigInteger),
     # The checkpoint is good if this run wrote it, and then holds the log up to `checkpoint_seq`.
     Column("checkpoint_run_id", Text),
     Column("checkpoint_seq", BigInteger, nullable=False),
     Column("revision", BigInteger, nullable=False),  # Counts rewrites of the context.
+    Column("moved_from", Text),  # The id that a room had before its platform gave it another.
     Index("conversations_by_id", "id", unique=True),
     Index("conversations_by_activity", "updated_at", "key"),
     Index("conversations_of_owner", "owner_key", "updated_at", "key"),
@@ -90,13 +88,13 @@ messages = Table(
     Column("to_name", Text),
     Column("client_message_id", Text),
     Column("quoted_id", Text),
-    Column("status", Text, nullable=False),
-    # A run's record is its reply, which has the run's id and the `seq` after its message.
-    Column("run_id", Text),
-    Column("process_id", Text),  # Set while the run is unfinished.
-    Column("images", Json),
-    Column("content", Text, nullable=False),
-    Column("outcome", Json),
+    Column("run_id", Text),  # The run that answers a message. A reply has its run's id.
+    Column("content", Text, nullable=False),  # The whole text.
+    Column("parts", Json),  # See `db.parts`. None for plain text.
+    Column("rewrite", Text),  # What models get in place of `content`. It may be empty.
+    Column("is_withheld", Boolean, nullable=False, server_default=false()),  # From every model.
+    # Whether the reply's rendered templates may hold other messages.
+    Column("quotes_context", Boolean, nullable=False, server_default=false()),
     Index("messages_by_id", "id", unique=True),
     Index("log_in_order", "conversation_key", "seq", unique=True),
     Index("history", "in_room", "key"),
@@ -110,7 +108,83 @@ messages = Table(
         unique=True,
     ),
     partial_index("quotes", "conversation_key", "quoted_id", where="quoted_id IS NOT NULL"),
+    partial_index("quotes_of_context", "conversation_key", where="quotes_context"),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("cause", Text, nullable=False),
+    Column("cause_id", Text),  # The message that it answers, if that is its cause.
+    # Its reply's place. A stateless run has none.
+    Column("conversation_key", BigInteger),
+    Column("seq", BigInteger),
+    Column("user_key", BigInteger),
+    Column("started_at", BigInteger, nullable=False),
+    Column("profile", Text),
+    Column("status", Text, nullable=False),
+    Column("process_id", Text),  # Set while the run is unfinished.
+    Column("finish_reason", Text),
+    Column("error", Json),
+    Column("was_refused", Boolean, nullable=False),  # What the model was shown may be the cause.
+    # As the provider reported them.
+    Column("prompt_tokens", BigInteger),
+    Column("completion_tokens", BigInteger),
+    Column("total_tokens", BigInteger),
+    Column("cached_tokens", BigInteger),
+    # From its start until its turn came, until the first token, and until its end.
+    Column("queued_ms", BigInteger),
+    Column("first_token_ms", BigInteger),
+    Column("total_ms", BigInteger),
+    # What the model was shown: its oldest message, the end of its summary, and its size.
+    Column("context_first_seq", BigInteger),
+    Column("context_summary_seq", BigInteger),
+    Column("context_tokens", BigInteger),
+    Column("attempts", Json),
     partial_index("unfinished_runs", "conversation_key", "seq", where="process_id IS NOT NULL"),
+    # For retention, and for deleting a user. Other runs are deleted with their replies.
+    partial_index("stateless_runs", "started_at", where="conversation_key IS NULL"),
+    partial_index("stateless_runs_of_user", "user_key", where="conversation_key IS NULL"),
+    sqlite_with_rowid=False,
+)
+
+# Each row draws on one stretch of a conversation's log, and on nothing else. None overlap.
+summaries = Table(
+    "summaries",
+    metadata,
+    Column("conversation_key", BigInteger, primary_key=True),
+    Column("first_seq", BigInteger, primary_key=True),
+    Column("last_seq", BigInteger, nullable=False),
+    Column("text", Text),  # None after a deletion in the stretch: it must be made again.
+)
+
+# What is to be sent elsewhere. A row holds no text: that is read from its subject when it is sent.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("key", Key, primary_key=True),  # A destination gets its rows in this order.
+    Column("id", Text, nullable=False),  # The same at each try, so that a receiver knows a repeat.
+    Column("kind", Text, nullable=False),  # `platform` or `webhook`.
+    Column("destination", Text, nullable=False),  # A platform's chat, or a webhook's name.
+    Column("address", Json),  # What else a platform needs, such as a topic or a message to quote.
+    Column("event", Text),  # What a webhook is told.
+    Column("subject_id", Text, nullable=False),  # A message or a run.
+    Column("conversation_key", BigInteger),
+    Column("user_key", BigInteger),
+    Column("status", Text, nullable=False),  # `pending`, `sent` or `failed`: a `delivery`.
+    Column("created_at", BigInteger, nullable=False),
+    Column("due_at", BigInteger, nullable=False),  # When to try next.
+    Column("process_id", Text),  # Who is sending it. The claim ends with that process's lease.
+    Column("tries", Integer, nullable=False),
+    Column("pieces_sent", Integer, nullable=False),  # A retry of a long message goes on from here.
+    Column("error", Text),
+    partial_index("outbox_in_order", "destination", "key", where="status = 'pending'"),
+    partial_index("outbox_by_time", "due_at", where="status = 'pending'"),
+    Index("outbox_of_subject", "subject_id"),
+    Index("outbox_of_conversation", "conversation_key"),
+    Index("outbox_of_user", "user_key"),
+    sqlite_autoincrement=True,
 )
 
 tombstones = Table(
@@ -130,6 +204,7 @@ image_uses = Table(
     metadata,
     Column("image_key", Text, primary_key=True),
     Column("message_key", BigInteger, primary_key=True),
+    Index("pictures_of_message", "message_key"),
     sqlite_with_rowid=False,
 )
 
@@ -145,6 +220,7 @@ usage = Table(
     Column("runs", Integer, nullable=False),  # 0 for a summary.
     Column("prompt_tokens", BigInteger, nullable=False),
     Column("completion_tokens", BigInteger, nullable=False),
+    Column("cached_tokens", BigInteger, nullable=False, server_default="0"),  # Of the prompt's.
     Index("usage_by_time", "at"),
     Index("usage_of_user", "user_key", "at"),
     partial_index("usage_of_room", "room_id", "at", where="room_id IS NOT NULL"),

@@ -23,7 +23,7 @@ SENDERS = Prepared(
 
 def add(connection: Connection, rows: Iterable[MessageRow]) -> None:
     names = ("id", "conversation_key", "user_key", "client_message_id")
-    if values := [{n: getattr(row, n) for n in names} for row in rows if not row.is_run]:
+    if values := [{n: getattr(row, n) for n in names} for row in rows if not row.run]:
         connection.execute(ADD, values)
 
 

@@ -17,6 +17,7 @@ class Spent(NamedTuple):
     model: str | None = None
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    cached_tokens: int = 0  # Those of the prompt's that the provider had cached.
 
 
 class Total(NamedTuple):

@@ -3,6 +3,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, ScalarSelect, bindparam, delete, select, update
 
+from . import outbox
 from .keys import now
 from .prepared import Prepared
 from .tables import members, tombstones, usage, users
@@ -43,7 +44,7 @@ def save(
     name: str | None = None,
     alias: str | None = None,
 ) -> UserRow:
-    """Create or update the user, and hold their row. None erases nothing."""
+    """Create or update the user, and hold their row. None keeps the name that is there."""
     values = {"id": user_id, "name": name, "alias": alias, "created_at": now()}
     (row,) = UPSERT.run(connection, {**values, "token_salt": secrets.token_hex(8)}).fetchall()
     return UserRow(*row)
@@ -53,4 +54,5 @@ def remove(connection: Connection, key: int) -> None:
     connection.execute(delete(members).where(members.c.user_key == key))
     connection.execute(delete(tombstones).where(tombstones.c.user_key == key))
     connection.execute(update(usage).where(usage.c.user_key == key).values(user_key=None))
+    outbox.remove_of_user(connection, key)
     connection.execute(delete(users).where(users.c.key == key))

@@ -11,7 +11,7 @@ from ..agent.chat.graph import run_turn
 from ..agent.chat.run import UNTUNED, RunContext, Tuning
 from ..agent.chat.state import ChatState
 from ..agent.errors import ChatloomError
-from ..db.messages import MessageRow
+from ..db.parts import pictures_in
 from .accounts.access import SERVICE, Caller
 from .accounts.links import Links
 from .deletion.deletion_service import DeletionService
@@ -21,16 +21,17 @@ from .profiles import Profiles
 from .requests.chat import FOR_THE_SERVICE, ChatRequest
 from .runs.admission import Admission, Admitted, Turn, claim
 from .runs.completion import (
-    Progress,
+    TurnProgress,
     explained,
     failed_to_store,
     final_state,
-    finished_reply,
+    finished,
     store_reply,
 )
 from .runs.events import Event
 from .runs.metrics import Metrics
 from .runs.registry import InTheWayError, Runs
+from .runs.result import RunRecord
 from .runs.run import Run
 from .runs.run_service import RunService
 from .storage.pictures import Attachments, Pictures
@@ -91,7 +92,7 @@ class ChatStreamService:
                         turn.attachments, self.admission.admit, turn, run_id
                     )
                     if isinstance(admitted, Admitted):
-                        run = Run(admitted.message, admitted.reply, self.links)
+                        run = Run(admitted.run, admitted.message, self.links)
                         self.running.add(run)
                         self.running.spawn(self._execute(run, turn, admitted))
                         return run
@@ -101,36 +102,43 @@ class ChatStreamService:
                 await self.running.cancel(blocked.run_ids)
 
     async def _execute(self, run: Run, turn: Turn, admitted: Admitted) -> None:
-        progress = Progress(run, turn.profile, admitted.conversation, admitted.usage_key)
+        progress = TurnProgress(
+            run=run,
+            profile=turn.profile,
+            usage_key=admitted.usage_key,
+            conversation=admitted.conversation,
+            reply=admitted.reply,
+        )
         state = await final_state(run, self._answer(progress, turn, admitted))
         try:
-            reply = await self._store(progress, finished_reply(progress, state))
+            record = await self._store(progress, finished(progress, state))
         finally:
             self.running.remove(run)
-        self.metrics.record(reply)
-        if reply.status == "completed" and progress.run_context.wants_summary:
+        self.metrics.record(record.row)
+        if record.row.status == "completed" and progress.run_context.wants_summary:
             budget, options = progress.run_context.budget, turn.request.options()
-            self.summaries.begin(reply, turn.profile.bot, budget, options)
+            self.summaries.begin(admitted.reply, turn.profile.bot, budget, options)
 
-    async def _answer(self, progress: Progress, turn: Turn, admitted: Admitted) -> ChatState:
+    async def _answer(self, progress: TurnProgress, turn: Turn, admitted: Admitted) -> ChatState:
         run, message = progress.run, admitted.message
         if admitted.needs_purge:
             self.running.spawn(self.deletion.after_edit(admitted.conversation.key))
         await self.running.cancel(admitted.interrupts)
-        while run.reply.status == "queued":
+        while run.row.status == "queued":
             run.may_be_next.clear()
-            if conversation := await self.storage.write(claim, run.reply):
-                progress.conversation, run.reply.status = conversation, "running"
+            if conversation := await self.storage.write(claim, admitted.reply):
+                progress.conversation, run.row.status = conversation, "running"
                 progress.queued_ms = run.elapsed_ms()
             else:
                 await run.may_be_next.wait()
 
         conversation = progress.conversation
+        loader = ContextLoader(self.storage, turn.profile.bot, conversation, message)
         progress.run_context = RunContext(
             run_id=run.id,
-            seq=run.reply.seq,
+            seq=admitted.reply.seq,
             emit=run.emit,
-            load_context=ContextLoader(self.storage, turn.profile.bot, conversation, message),
+            load_context=loader,
             room_id=conversation.room_id,
             tuning=turn.tuning,
             claims=turn.caller.claims,
@@ -138,23 +146,28 @@ class ChatStreamService:
         fields = {
             **turn.request.options(),
             "prompt": message.content,
-            "images": message.images,
+            "images": message.pictures or None,
             "user_id": message.user_id,
             "conversation_id": conversation.id,
             "user_info": {"user_id": message.user_id, "user_name": message.user_name},
         }
         inputs = {name: value for name, value in fields.items() if value is not None}
         graph, thread_id = turn.profile.graph, conversation.thread_id
-        return await run_turn(graph, thread_id, cast(ChatState, inputs), progress.run_context)
+        try:
+            return await run_turn(graph, thread_id, cast(ChatState, inputs), progress.run_context)
+        finally:
+            progress.summary_seq = loader.summary_seq
 
-    async def _store(self, progress: Progress, reply: MessageRow) -> MessageRow:
+    async def _store(self, progress: TurnProgress, record: RunRecord) -> RunRecord:
         """Commit, then tell. If the commit fails, tell that, and store the failure once we can."""
         run = progress.run
         for attempt in count():
             try:
-                made = progress.run_context.output_pictures if reply.images else ()
-                attachments = Attachments(reply.images or (), made)
-                reply = await self.pictures.write(attachments, store_reply, progress, reply)
+                keys = pictures_in(record.parts)
+                attachments = Attachments(
+                    keys, progress.run_context.output_pictures if keys else ()
+                )
+                record = await self.pictures.write(attachments, store_reply, progress, record)
                 break
             except Exception as caught:
                 if attempt == 0:
@@ -162,10 +175,10 @@ class ChatStreamService:
                 if not run.has_ended:
                     error = explained(caught, run)
                     logger.error("run=%s: %s", run.id, error.message)
-                    run.end(reply := failed_to_store(reply, error))
+                    run.end(record := failed_to_store(record, error))
                 if self.running.is_closed:
                     break
                 await asyncio.sleep(STORE_AGAIN_SECONDS)
         if not run.has_ended:
-            run.end(reply)
-        return reply
+            run.end(record)
+        return record

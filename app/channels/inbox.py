@@ -18,7 +18,7 @@ from ...services.conversations.views import MessageView
 from ...services.message_service import Posted
 from ...services.requests.chat import ChatRequest
 from ...services.requests.fields import MAX_ID, MAX_PICTURES
-from ...services.requests.history import ConversationPatch, PrivatePost, RecallQuery, RoomPost
+from ...services.requests.history import PrivatePost, RecallQuery, RoomPost
 from ..server.wiring import Services
 from .incoming import FetchPicture, Incoming, PlatformError, Quote
 
@@ -27,7 +27,6 @@ logger = logging.getLogger(__name__)
 LOST_PICTURE = "[a picture that could not be read]"
 DELETED_QUOTE = Quote(author="", text="[a deleted message]", is_from_bot=False)
 NOTES = re.compile(rf'(?:(?:{re.escape(LOST_PICTURE)}|\{{"quoting":.*)\n?)*')
-MOVED = "moved-from"  # The client_message_id of the note that holds a room's former id.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,9 +139,6 @@ class Inbox:
             post = (RoomPost if message.room_id else PrivatePost).model_validate(fields)
         except ValidationError as error:  # Its own text would put the prompt in the log.
             raise ChatloomError("invalid_request", describe(error.errors())) from None
-        return await self._post_unless_deleted(post)
-
-    async def _post_unless_deleted(self, post: RoomPost | PrivatePost) -> Posted | None:
         try:
             return await self._services.messages.post(SERVICE, post)
         except ChatloomError as error:
@@ -169,24 +165,13 @@ class Inbox:
         await self._services.deletion.recall(SERVICE, query)
 
     async def move(self, old_id: str, new_id: str) -> None:
-        """Safe to repeat. The note is what keeps the room listed under its old id."""
+        """Safe to repeat. The room stays listed under its old id."""
         old, new = self.own_id(old_id), self.own_id(new_id)
-        try:
-            patch = ConversationPatch(room_id=new)
-            await self._services.conversations.change(SERVICE, log.room(old), patch)
-        except ChatloomError as error:
-            if error.code not in ("not_found", "conflict"):
-                raise
-        note = RoomPost(uid=old, room_id=new, content=moved_from(old_id), client_message_id=MOVED)
-        await self._post_unless_deleted(note)
+        await self._services.conversations.follow_move(SERVICE, old, new)
 
     async def was_one_of(self, room_id: str, old_ids: frozenset[str]) -> bool:
-        note = await self.find(log.room(self.own_id(room_id)), MOVED)
-        return note is not None and note["content"] in map(moved_from, old_ids)
-
-
-def moved_from(room_id: str) -> str:
-    return f"[this room's id was {room_id}]"
+        former = await self._services.conversations.moved_from(SERVICE, self.own_id(room_id))
+        return any(former == self.own_id(id) for id in old_ids)
 
 
 def content(text: str, quote: Quote | None, wanted: Sequence[object], pictures: list[str]) -> str:

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from ...agent.errors import ChatloomError
 from ...agent.text import json_line
+from ...db.parts import rendered_in
 from ...services.profiles import Profiles
 from ...services.requests.chat import ChatRequest
-from ...services.runs.result import outcome_of
 from ...services.runs.run import Run
 
 DONE = b"data: [DONE]\n\n"
@@ -32,10 +32,9 @@ def chat_request(**fields: object) -> ChatRequest:
 
 def has_text_template(run: Run, profiles: Profiles) -> bool:
     """If so its tokens are held back, since neither protocol can replace text that has gone out."""
-    outcome = outcome_of(run.reply)
     if run.has_ended:
-        return "text" in outcome
-    profile = profiles.by_name.get(outcome.get("profile", ""))
+        return "text" in rendered_in(run.record.parts)
+    profile = profiles.by_name.get(run.row.profile or "")
     return bool(profile and profile.bot.config.text_template)
 
 

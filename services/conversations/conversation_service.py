@@ -92,10 +92,32 @@ class ConversationService:
             conversation = log.readable(connection, caller, id, lock=True)
             if conversation.room_id is not None:
                 caller.require_service("Resetting a room")
-            fresh = conversations.fresh_from(conversation.last_seq)
-            conversations.rewrite_context(connection, conversation, **fresh)
+            conversations.start_afresh(connection, conversation.key, conversation.last_seq)
+            conversations.rewrite_context(connection, conversation)
 
         await self.storage.write(write)
+
+    async def follow_move(self, caller: Caller, old_room_id: str, new_room_id: str) -> None:
+        """A platform has given a room a new id, and the room keeps the old one on record.
+
+        Safe to repeat. If a room has the new id already, the old room stays where it is.
+        """
+        caller.require_service("Moving a room")
+        new_id = log.room(new_room_id)
+
+        def write(connection: Connection) -> None:
+            old = conversations.get(connection, log.room(old_room_id), lock=True)
+            if old and conversations.get(connection, new_id) is None:
+                move(connection, old, new_room_id)
+            room = conversations.create(connection, new_id, None)
+            conversations.change(connection, room.key, moved_from=old_room_id)
+
+        await self.storage.write(write)
+
+    async def moved_from(self, caller: Caller, room_id: str) -> str | None:
+        """The id that this room had on its platform before."""
+        room = await self.storage.read(log.find, caller, log.room(room_id))
+        return room.moved_from if room else None
 
 
 def move(connection: Connection, room: ConversationRow, room_id: str) -> str:

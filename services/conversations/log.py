@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from ...agent.errors import ChatloomError
-from ...db import conversations, messages, purges, runs, signals, tombstones
+from ...db import conversations, messages, purges, signals, summaries, tombstones
 from ...db.conversations import ROOM_PREFIX, Changes, ConversationRow
 from ...db.engine import Connection
 from ...db.keys import new_id, now
-from ...db.messages import QUOTES_CONTEXT, MessageRow, Role
+from ...db.messages import MessageRow, Role
+from ...db.parts import picture_parts, tool_steps_in
 from ...db.users import UserRow
 from ..accounts.access import Caller, not_found
 
@@ -80,7 +81,7 @@ def room_named(connection: Connection, name: str, caller: Caller) -> Conversatio
 
 
 def draft(
-    conversation: ConversationRow, user: UserRow, role: Role, content: str, images: Sequence[str]
+    conversation: ConversationRow, user: UserRow, role: Role, content: str, pictures: Sequence[str]
 ) -> MessageRow:
     """The next message of the log, not yet stored."""
     return MessageRow(
@@ -95,12 +96,12 @@ def draft(
         to_name=None,
         client_message_id=None,
         quoted_id=None,
-        status="completed",
         run_id=None,
-        process_id=None,
-        images=list(images) or None,
         content=content,
-        outcome=None,
+        parts=picture_parts(pictures),
+        rewrite=None,
+        is_withheld=False,
+        quotes_context=False,
         conversation_id=conversation.id,
         room_name=conversation.room_name,
         user_id=user.id,
@@ -108,13 +109,22 @@ def draft(
 
 
 def append(connection: Connection, conversation: ConversationRow, row: MessageRow, at: int) -> None:
-    """Store a draft. A message that may be answered keeps the next `seq` free for its reply."""
+    """Store a draft."""
     messages.add(connection, row, at)
-    may_be_answered = row.role == "user" and bool(row.run_id or row.client_message_id)
-    changes: Changes = {"last_seq": row.seq + may_be_answered, "updated_at": now()}
+    changes: Changes = {"last_seq": last_seq_held(row), "updated_at": now()}
     if conversation.title is None:
         changes.update(title_from([row]))
     conversations.change(connection, conversation.key, None, **changes)
+
+
+def reply_seq(message: MessageRow) -> int:
+    """The place that is kept for a message's reply, however late that comes."""
+    return message.seq + 1
+
+
+def last_seq_held(row: MessageRow) -> int:
+    may_be_answered = row.role == "user" and (row.run_id or row.client_message_id)
+    return reply_seq(row) if may_be_answered else row.seq
 
 
 def title_from(rows: Iterable[MessageRow]) -> Changes:
@@ -136,8 +146,12 @@ def stored_before(
     return stored[0] if stored else None
 
 
-def require_same(stored: MessageRow, role: Role, content: str, images: Sequence[str]) -> None:
-    if (stored.role, stored.content, stored.images or []) != (role, content, list(images)):
+def is_same(stored: MessageRow, role: Role, content: str, pictures: Sequence[str]) -> bool:
+    return (stored.role, stored.content, stored.pictures) == (role, content, list(pictures))
+
+
+def require_same(stored: MessageRow, role: Role, content: str, pictures: Sequence[str]) -> None:
+    if not is_same(stored, role, content, pictures):
         raise ChatloomError("conflict", "client_message_id: it was used for another message")
 
 
@@ -146,37 +160,33 @@ def delete(connection: Connection, conversation: ConversationRow, rows: list[Mes
 
     The checkpoint and the pictures are outside this transaction, so a purge is recorded for them.
     """
-    doomed = {row.seq: row for row in rows}
+    doomed = {row.id: row for row in rows}
     for row in rows:
-        goes_alone = row.is_run and row.seq - 1 not in doomed
-        if goes_alone and (asked := messages.at_seq(connection, conversation.key, row.seq - 1)):
-            runs.link(connection, asked.id, None)
-    for run_id in {row.run_id for row in rows} - {row.id for row in rows}:
+        if row.run and (asked_id := row.run.message_id) and asked_id not in doomed:
+            messages.link(connection, asked_id, None)
+    for run_id in {row.run_id for row in rows} - doomed.keys():
         if run_id and (reply := messages.get(connection, run_id)):
-            doomed[reply.seq] = reply
+            doomed[reply.id] = reply
     messages.remove(connection, list(doomed.values()))
-    pictures = {key for row in doomed.values() for key in row.images or ()}
+    pictures = {key for row in doomed.values() for key in row.pictures}
     purges.add(connection, [conversation.thread_id], pictures)
-
     signals.announce_deleted(connection, conversation.key)
 
-    quotes = messages.quoting(
-        connection, conversation.key, [QUOTES_CONTEXT, *(r.id for r in doomed.values())]
-    )
-    for reply in quotes:
-        if reply.is_run and any(was_shown(seq, reply) for seq in doomed):
-            runs.drop_rendered(connection, reply)
+    seqs = {row.seq for row in doomed.values()}
+    for reply in messages.quoting_context(connection, conversation.key):
+        if any(was_shown(seq, reply) for seq in seqs):
+            messages.drop_rendered(connection, reply)
+    quoting = {row.seq for row in messages.quoting(connection, conversation.key, doomed)}
+    summaries.drop_covering(connection, conversation.key, seqs | quoting)
     changes: Changes = {"thread_id": conversations.new_thread_id()}
-    first = conversation.summary_from_seq or conversation.reset_seq + 1
-    touched = [*doomed, *(row.seq for row in quotes if not row.is_run)]
-    if conversation.summary and any(first <= seq <= conversation.summary_seq for seq in touched):
-        changes.update({"summary": "", "summary_seq": first - 1, "summary_from_seq": first})
-    if conversation.title_seq in doomed:
+    if conversation.title_seq in seqs:
         changes.update(title_from(list(messages.between(connection, conversation.key, limit=5))))
     conversations.rewrite_context(connection, conversation, **changes)
 
 
 def was_shown(seq: int, reply: MessageRow) -> bool:
     """Whether a run may have seen this message: in its context, its summary or a tool's result."""
-    first_seq, summary_seq, _ = reply.outcome["context"]
-    return seq < reply.seq and (seq >= first_seq or bool(summary_seq) or "steps" in reply.outcome)
+    run = reply.run
+    if run is None or run.context_summary_seq or tool_steps_in(reply.parts):
+        return seq < reply.seq
+    return (run.context_first_seq or 0) <= seq < reply.seq

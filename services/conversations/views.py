@@ -9,11 +9,13 @@ from typing_extensions import TypedDict
 from ...agent.errors import ErrorInfo
 from ...agent.model.exchange import JsonObject
 from ...db.conversations import ConversationRow
-from ...db.messages import MessageRow, Role, Status
+from ...db.messages import MessageRow, Role
+from ...db.parts import rendered_in
+from ...db.runs import Status
 from ...db.users import UserRow
 from ..accounts.links import Links, PictureLink
 from ..requests.times import Clock
-from ..runs.result import outcome_of
+from ..runs.result import error_of
 
 R = TypeVar("R")
 T = TypeVar("T")
@@ -103,15 +105,15 @@ class Views:
         }
 
     def message(self, row: MessageRow) -> MessageView:
-        outcome = outcome_of(row)
+        rendered = rendered_in(row.parts)
         return {
             **self._core(row),
             "user_id": row.user_id,
             "user_name": row.user_name,
             "run_id": row.run_id,
-            "text": outcome.get("text", row.content),
-            "data": outcome.get("data"),
-            "error": outcome.get("error"),
+            "text": rendered.get("text", row.content),
+            "data": rendered.get("data"),
+            "error": error_of(row.run),
         }
 
     def history_row(self, row: MessageRow) -> HistoryRow:
@@ -133,6 +135,6 @@ class Views:
             "content": row.content,
             "status": row.status,
             "timestamp": self.clock.show(row.at),
-            "images": self.links.pictures(row.images),
+            "images": self.links.pictures(row.pictures),
             "client_message_id": row.client_message_id,
         }

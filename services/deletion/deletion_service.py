@@ -25,6 +25,7 @@ from .purging import Purging
 
 BATCH = 100  # Messages a transaction, so that a large deletion holds up no turn for long.
 CONVERSATIONS = 10  # The same, since each costs as much as ten messages.
+STATELESS_RUNS = 1000
 OTHERS_SECONDS = 30
 RETRY_SECONDS = 0.05
 Step = Callable[[Connection], "Deleted"]
@@ -94,6 +95,8 @@ class DeletionService:
                 return replace(delete_conversations(connection, owned), is_done=False)
             if rows := history.of_user_in_one_conversation(connection, user.key, BATCH):
                 return Deleted(delete_messages(connection, rows), is_done=False)
+            if runs.remove_stateless_of(connection, user.key, STATELESS_RUNS):
+                return Deleted([], is_done=False)
             users.remove(connection, user.key)
             return Deleted([])
 
@@ -112,7 +115,8 @@ class DeletionService:
                 if conversation and conversation.room_id is None and is_empty(connection, key):
                     delete_conversations(connection, [conversation])
             last_key = rows[-1].key if rows else last_key
-            return Deleted(keys, is_done=not rows)
+            stateless = runs.remove_stateless_until(connection, end, STATELESS_RUNS)
+            return Deleted(keys, is_done=not (rows or stateless))
 
         await self._delete(SERVICE, step)
 
@@ -140,8 +144,8 @@ class DeletionService:
 
     async def _make_way(self, caller: Caller, run_ids: list[str], give_up_at: float) -> None:
         """Cancel what the caller may cancel, and wait a little for other members' runs."""
-        replies = [await self.storage.read(messages.get, run_id) for run_id in run_ids]
-        own = [r.id for r in replies if r and caller.user_id in (None, r.user_id)]
+        found = [await self.storage.read(runs.get, run_id) for run_id in run_ids]
+        own = [run.id for run in found if run and caller.user_id in (None, run.user_id)]
         await self.running.cancel(own)
         if not own:
             if time.monotonic() > give_up_at:

@@ -32,9 +32,9 @@ class Purging:
                     await self._remove_text(thread_ids)
                 done = [purge for purge in pending if purge.thread_id]
                 for purge in pending:
-                    if purge.image_key and (retry_stuck or purge.key not in self._stuck):
+                    if purge.picture_key and (retry_stuck or purge.key not in self._stuck):
                         try:
-                            await self._pictures.purge(purge.image_key)
+                            await self._pictures.purge(purge.picture_key)
                             done.append(purge)
                         except ChatloomError as error:
                             self._stuck.add(purge.key)

@@ -11,7 +11,7 @@ from ...agent.errors import ChatloomError
 from ...agent.text import json_line
 from ...agent.tools.function import function_tool
 from ...agent.tools.tool import InvalidArgumentsError, Tool, ToolContext
-from ...db import conversations, history, messages
+from ...db import conversations, history, messages, runs
 from ...db.engine import Connection
 from ...db.keys import Span, now
 from ...db.messages import MessageRow
@@ -73,7 +73,7 @@ class HistorySearch:
         lines: list[str] = []
         left = self.max_output - LONGEST_NOTE
         for row in rows[:MOST_MESSAGES]:
-            line = self._line(row, excerpt(row.content, words))
+            line = self._line(row, excerpt(row.text_for_models, words))
             if (left := left - len(line) - 1) < 0 and lines:
                 break
             lines.append(line)
@@ -95,16 +95,18 @@ def find(
     connection: Connection, run_id: str, span: Span, words: str, speaker: str | None, limit: int
 ) -> list[MessageRow]:
     """The run alone sets the scope: its conversation, from the last reset up to its message."""
-    reply = messages.get(connection, run_id)
-    conversation = conversations.get(connection, reply.conversation_id) if reply else None
-    if reply is None or conversation is None:  # A stateless request has no log.
+    run = runs.get(connection, run_id)
+    conversation = conversations.get(connection, run.conversation_id or "") if run else None
+    if run is None or conversation is None:  # A stateless request has no log.
         return []
+    message = messages.get(connection, run.message_id) if run.message_id else None
     wanted = history.Filter(
         span,
         conversation_key=conversation.key,
         after_seq=conversation.reset_seq,
-        before_seq=reply.seq - 1,
+        before_seq=message.seq if message else run.seq,
         speaker=speaker,
+        is_for_model=True,
     )
     return history.matching(connection, wanted, words, limit)
 

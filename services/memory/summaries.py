@@ -17,10 +17,11 @@ from ...agent.context.budget import (
 from ...agent.context.message import Context, Message, total_tokens
 from ...agent.context.summary import Compaction
 from ...agent.errors import ChatloomError
-from ...db import conversations, messages, usage
+from ...db import conversations, messages, summaries, usage
 from ...db.conversations import ConversationRow
 from ...db.engine import Connection
 from ...db.messages import MessageRow
+from ...db.summaries import SummaryRow
 from ..storage.storage import Storage
 from .context import context_messages, read_stretch
 
@@ -63,8 +64,8 @@ class Summaries:
 class Unsummarised:
     conversation: ConversationRow
     context: Context
-    earlier: list[Message]  # What is too old for one call, but must not be forgotten.
-    from_seq: int
+    earlier: list[Message]  # What is too old for one call, but must not be lost.
+    first_seq: int  # The oldest message that the new summary draws on.
 
 
 def unsummarised(
@@ -73,10 +74,10 @@ def unsummarised(
     conversation = conversations.get(connection, reply.conversation_id)
     if conversation is None or conversation.key != reply.conversation_key:
         return None
-    stretch = read_stretch(
-        connection, conversation.key, conversation.summary_seq, reply.seq + 1, bot
-    )
-    summary = "" if stretch.follows_silence else conversation.summary
+    key, stored = conversation.key, summaries.of(connection, conversation.key)
+    after = summaries.end_of(stored, conversation.reset_seq)
+    stretch = read_stretch(connection, key, after, reply.seq + 1, bot)
+    summary = "" if stretch.follows_silence else summaries.text_of(stored)
     whole = Context(summary, context_messages(stretch, bot))
     context = since_silence(whole, budget)
     older, _ = split_for_summary(context, budget)
@@ -84,30 +85,40 @@ def unsummarised(
         return None
     earlier: list[Message] = []
     if context is whole and not stretch.follows_silence:
-        earlier = passed_over(connection, conversation, older[0]["seq"], bot, budget)
-    from_seq = min(message["seq"] for message in [*earlier, *older] if "seq" in message)
+        before = next(message["seq"] for message in older if "seq" in message)
+        for row in stored:
+            if row.text is None:
+                end = before if row is stored[-1] else row.last_seq + 1
+                earlier += dropped(connection, key, row.first_seq - 1, end, bot, budget)
+        if not stored or stored[-1].text is not None:
+            earlier += passed_over(connection, key, after, before, bot, budget)
+    seqs = [message["seq"] for message in [*earlier, *older] if "seq" in message]
     if context.summary:
-        from_seq = conversation.summary_from_seq or conversation.reset_seq + 1
-    return Unsummarised(conversation, context, earlier, from_seq)
+        seqs.append(stored[0].first_seq)
+    return Unsummarised(conversation, context, earlier, min(seqs))
+
+
+def dropped(
+    connection: Connection, key: int, after: int, before: int, bot: Bot, budget: Budget
+) -> list[Message]:
+    """The newest part of a stretch whose summary a deletion has dropped."""
+    found: list[Message] = []
+    most = REMADE_FROM * budget.tokens
+    while (
+        total_tokens(found) < most
+        and (stretch := read_stretch(connection, key, after, before, bot)).rows
+    ):
+        found, before = [*context_messages(stretch, bot), *found], stretch.rows[0].seq
+    found = since_silence(Context("", found), budget).messages
+    return found[newest_start(found, most, len(found)) :]
 
 
 def passed_over(
-    connection: Connection, conversation: ConversationRow, before: int, bot: Bot, budget: Budget
+    connection: Connection, key: int, after: int, before: int, bot: Bot, budget: Budget
 ) -> list[Message]:
     """What one call can't take. A flood of chatter is let go, but not the turns before it."""
-    key, after = conversation.key, conversation.summary_seq
-    if conversation.summary_from_seq and not conversation.summary:  # A deletion dropped it.
-        found: list[Message] = []
-        most = REMADE_FROM * budget.tokens
-        while (
-            total_tokens(found) < most
-            and (stretch := read_stretch(connection, key, after, before, bot)).rows
-        ):
-            found, before = [*context_messages(stretch, bot), *found], stretch.rows[0].seq
-        found = since_silence(Context("", found), budget).messages
-        return found[newest_start(found, most, len(found)) :]
     first_rows = list(messages.between(connection, key, after, before, limit=budget.messages))
-    if not (answered := [row.seq for row in first_rows if row.is_run]):
+    if not (answered := [row.seq for row in first_rows if row.run]):
         return []
     found = context_messages(read_stretch(connection, key, after, answered[-1] + 1, bot), bot)
     return found[newest_start(found, budget.share(SUMMARISE_ABOVE).tokens, len(found)) :]
@@ -116,17 +127,16 @@ def passed_over(
 def store(
     connection: Connection, source: Unsummarised, compaction: Compaction, user_key: int
 ) -> None:
-    """The summary is dropped if the log was edited while it was being made."""
-    conversation, summary = source.conversation, compaction.context.summary
-    conversations.change(
+    """It takes the place of all earlier ones, unless the log was edited while it was being made."""
+    conversation, made = source.conversation, compaction.context
+    if conversations.change(
         connection,
         conversation.key,
         at_revision=conversation.revision,
-        summary=summary,
-        summary_seq=compaction.context.messages[0]["seq"] - 1,
-        summary_from_seq=source.from_seq if summary else None,
         checkpoint_run_id=None,
         revision=conversation.revision + 1,
-    )
+    ):
+        row = SummaryRow(source.first_seq, made.messages[0]["seq"] - 1, made.summary)
+        summaries.replace(connection, conversation.key, [row])
     spent = usage.Spent(compaction.model, *compaction.tokens)
     usage.add(connection, user_key, conversation.room_id, spent, runs=0)

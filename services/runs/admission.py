@@ -1,6 +1,6 @@
-"""A run's first transaction: store the message and its empty reply, or say why not."""
+"""A run's first transaction: store the message, the run and its empty reply, or say why not."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 from ...agent.chat.run import Tuning
 from ...agent.errors import ChatloomError
@@ -9,7 +9,8 @@ from ...db.conversations import ROOM_PREFIX, ConversationRow
 from ...db.engine import Connection
 from ...db.keys import now
 from ...db.messages import MessageRow
-from ...db.runs import UnfinishedRun
+from ...db.parts import picture_parts
+from ...db.runs import RunRow, UnfinishedRun
 from ...db.users import UserRow
 from ..accounts.access import Caller, not_found
 from ..accounts.quotas import Limits, Quotas
@@ -19,7 +20,6 @@ from ..requests.chat import ChatRequest
 from ..storage.pictures import Attachments, require_readable
 from .editing import drop_from, replaced_message
 from .registry import InTheWayError, Runs
-from .result import outcome_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,16 +32,18 @@ class Turn:
     profile: Profile
     attachments: Attachments
     tuning: Tuning
+    is_withheld: bool = False  # The message and its reply, until the run's end says otherwise.
 
 
 @dataclass(frozen=True, slots=True)
 class Admitted:
     conversation: ConversationRow
     message: MessageRow
+    run: RunRow
     reply: MessageRow
     usage_key: int
-    interrupts: list[str] = field(default_factory=list)
-    needs_purge: bool = False
+    interrupts: list[str]
+    needs_purge: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,18 +80,34 @@ class Admission:
         at = now()
         if stored:
             conversation = reopen(connection, conversation, stored, unfinished, run_id)
+            if turn.is_withheld:
+                withhold(connection, stored)
         else:
             if replaced:
                 conversation = drop_from(connection, conversation, replaced)
             message.run_id = run_id
             log.append(connection, conversation, message, at)
 
-        reply = empty_reply(message, run_id, turn.profile)
-        reply.status = "queued" if unfinished else "running"
-        reply.process_id = self._running.process_id
+        run = RunRow(
+            conversation_id=conversation.id,
+            user_id=user.id,
+            id=run_id,
+            cause="message",
+            cause_id=message.id,
+            conversation_key=conversation.key,
+            seq=log.reply_seq(message),
+            user_key=user.key,
+            started_at=at,
+            profile=turn.profile.name,
+            status="queued" if unfinished else "running",
+            process_id=self._running.process_id,
+        )
+        reply = log.draft(conversation, user, "assistant", "", ())
+        reply.id, reply.seq, reply.is_withheld = run_id, log.reply_seq(message), turn.is_withheld
+        reply.run_id, reply.run = run_id, run
         messages.add(connection, reply, at)
-        ids = [run.id for run in interrupts]
-        return Admitted(conversation, message, reply, usage_key, ids, needs_purge=bool(replaced))
+        ids = [other.id for other in interrupts]
+        return Admitted(conversation, message, run, reply, usage_key, ids, bool(replaced))
 
     def _require_place(self, request: ChatRequest, ahead: int) -> None:
         limits = self._quotas.limits
@@ -98,25 +116,6 @@ class Admission:
         if ahead > limits.queue_depth:
             raise too_many(f"This conversation has {limits.queue_depth} runs queued (queue_depth)")
         require_capacity(self._running, limits)
-
-
-def empty_reply(message: MessageRow, run_id: str, profile: Profile) -> MessageRow:
-    """The run's record, right after its message."""
-    return replace(
-        message,
-        id=run_id,
-        seq=message.seq + 1,
-        role="assistant",
-        user_name=None,
-        to_name=None,
-        client_message_id=None,
-        quoted_id=None,
-        status="running",
-        run_id=run_id,
-        images=None,
-        content="",
-        outcome={"profile": profile.name},
-    )
 
 
 def require_capacity(running: Runs, limits: Limits) -> None:
@@ -150,12 +149,10 @@ def runs_again(connection: Connection, stored: MessageRow, turn: Turn) -> bool:
     request, keys = turn.request, turn.attachments.keys
     keeps = request.replace_message_id is not None  # A regenerate repeats neither of the two.
     prompt = stored.content if keeps and not request.prompt.strip() else request.prompt
-    images = stored.images or () if keeps and "images" not in request.model_fields_set else keys
-    log.require_same(stored, "user", prompt, images)
-    reply = messages.get(connection, stored.run_id) if stored.run_id else None
-    if reply is None:
-        return True
-    return reply.status == "failed" and outcome_of(reply)["error"]["code"] != "template_error"
+    pictures = stored.pictures if keeps and "images" not in request.model_fields_set else keys
+    log.require_same(stored, "user", prompt, pictures)
+    run = runs.get(connection, stored.run_id) if stored.run_id else None
+    return run is None or (run.status == "failed" and run.error_code != "template_error")
 
 
 def reopen(
@@ -168,13 +165,18 @@ def reopen(
     """Make way for a new reply to a stored message."""
     if message.run_id and (failed := messages.get(connection, message.run_id)):
         messages.remove(connection, [failed])
-        purges.add(connection, (), failed.images or ())
-    runs.link(connection, message.id, run_id)
+        purges.add(connection, (), failed.pictures)
+    messages.link(connection, message.id, run_id)
     message.run_id = run_id
     if max([conversation.checkpoint_seq, *(run.seq for run in unfinished)]) > message.seq:
         # The reply goes into the middle of what a checkpoint holds, or soon will.
         conversations.rewrite_context(connection, conversation)
     return log.reread(connection, conversation)
+
+
+def withhold(connection: Connection, message: MessageRow) -> None:
+    messages.set_for_models(connection, message.id, rewrite=message.rewrite, is_withheld=True)
+    message.is_withheld = True
 
 
 def new_message(
@@ -183,13 +185,13 @@ def new_message(
     """One that replaces another keeps what is not given anew."""
     request = turn.request
     message = log.draft(conversation, user, "user", request.prompt, turn.attachments.keys)
-    message.client_message_id = request.client_message_id
+    message.client_message_id, message.is_withheld = request.client_message_id, turn.is_withheld
     if replaced:
         if not request.prompt.strip():
             message.content = replaced.content
         if "images" not in request.model_fields_set:
-            message.images = replaced.images
-        if not (message.content.strip() or message.images):
+            message.parts = picture_parts(replaced.pictures)
+        if not (message.content.strip() or message.pictures):
             raise ChatloomError("invalid_request", "prompt: required, since no images are left")
         message.client_message_id = message.client_message_id or replaced.client_message_id
     return message

@@ -1,7 +1,7 @@
 """A run's events, and their ids.
 
 An id is a position: the offset in the reply's text, then a count of other events at that offset.
-So a finished run replays from its row, from any id, with no table of events.
+So a finished run replays from its reply, from any id, with no table of events.
 """
 
 import re
@@ -12,15 +12,16 @@ from typing import ClassVar
 from ...agent.errors import ChatloomError
 from ...agent.events import LiveEvent
 from ...agent.model.exchange import JsonObject
-from .result import Outcome, RunResult
+from ...db.parts import RenderedPart
+from .result import RunResult
 
 
 @dataclass(slots=True)
 class Start:
     event: ClassVar[str] = "start"
     run_id: str
-    conversation_id: str
-    message_id: str
+    conversation_id: str | None
+    message_id: str | None
     reply_id: str
     events_url: str
 
@@ -63,14 +64,14 @@ LAST: Position = (PAST_TEXT, PAST_TEXT)
 EVENT_ID = re.compile(r"(end|[0-9]{1,12})(?:\.([0-9]{1,12}))?")
 
 
-def closing_events(result: RunResult, outcome: Outcome) -> list[ClosingEvent]:
+def closing_events(result: RunResult, rendered: RenderedPart) -> list[ClosingEvent]:
     """Sent after the commit, and made from what it stored."""
     events: list[ClosingEvent] = []
-    if "text" in outcome:
-        events.append(Text(outcome["text"]))
-    if "data" in outcome:
-        events.append(Data(outcome["data"]))
-    events += (PictureMade(**image) for image in result["output_images"])
+    if "text" in rendered:
+        events.append(Text(rendered["text"]))
+    if "data" in rendered:
+        events.append(Data(rendered["data"]))
+    events += (PictureMade(**link) for link in result["output_images"])
     return [*events, End(result)]
 
 

@@ -18,10 +18,9 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from ...agent.errors import ErrorCode
 from ...db import runs
-from ...db.messages import MessageRow, Status
+from ...db.runs import RunRow, Status
 from ..accounts.access import Caller
 from ..storage.storage import Storage
-from .result import outcome_of
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
@@ -46,16 +45,16 @@ class Metrics:
             self._lock, memory = claim_file(shared_with)  # Held for as long as this lives.
             self._counts = memoryview(memory).cast("q")
 
-    def record(self, reply: MessageRow) -> None:
+    def record(self, run: RunRow) -> None:
         """Count a run that has ended in this process, and log one line about it."""
-        counts, outcome = self._counts, outcome_of(reply)
-        counts[PLACE[outcome["error"]["code"] if "error" in outcome else reply.status]] += 1
-        _, first_token_ms, total_ms = outcome.get("timings", (0, None, 0))
-        logger.info("run=%s %s in %d ms", reply.id, reply.status, total_ms)
+        counts = self._counts
+        counts[PLACE[run.error_code or run.status]] += 1
+        first_token_ms, total_ms = run.first_token_ms, run.total_ms or 0
+        logger.info("run=%s %s in %d ms", run.id, run.status, total_ms)
         if first_token_ms is not None:
             counts[PLACE[BUCKETS_MS[bisect_left(BUCKETS_MS, first_token_ms)]]] += 1
             counts[PLACE["first_token_ms"]] += first_token_ms
-        prompt, completion, _ = outcome.get("usage", (0, 0, 0))
+        prompt, completion = run.prompt_tokens or 0, run.completion_tokens or 0
         if 0 <= min(prompt, completion) <= max(prompt, completion) < 2**32:  # A provider's word.
             counts[PLACE["prompt"]] += prompt
             counts[PLACE["completion"]] += completion

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 from ...agent.errors import ChatloomError
-from ...db import conversations, messages, purges, runs
+from ...db import conversations, purges, runs
 from ...db.conversations import ConversationRow
 from ...db.engine import Connection
-from ...db.messages import MessageRow
-from .result import Outcome
+from ...db.runs import RunRow
 
 INTERRUPTED = ChatloomError("interrupted", "The server stopped during this run", retryable=True)
 
@@ -18,20 +17,20 @@ def drop_checkpoint(connection: Connection, conversation: ConversationRow) -> No
     conversations.rewrite_context(connection, conversation, thread_id=thread_id)
 
 
-def interrupted(reply: MessageRow) -> MessageRow:
-    outcome: Outcome = {"error": INTERRUPTED.info()}
+def interrupted(run: RunRow) -> RunRow:
     return replace(
-        reply, status="failed", content="", images=None, process_id=None, outcome=outcome
+        run, status="failed", process_id=None, finish_reason=None, error=INTERRUPTED.info()
     )
 
 
 def interrupt(connection: Connection, run_id: str) -> bool:
     """End a run that no process is working on. False if it has ended by itself."""
-    found = messages.get(connection, run_id)
-    conversation = conversations.lock(connection, found.conversation_key) if found else None
-    reply = messages.get(connection, run_id)
-    if not (conversation and reply and runs.finish(connection, interrupted(reply))):
+    run, conversation = runs.get(connection, run_id), None
+    if run and run.conversation_key is not None:
+        conversation = conversations.lock(connection, run.conversation_key)
+        run = runs.get(connection, run_id)  # It may have started while we waited for the lock.
+    if not (run and runs.finish(connection, interrupted(run))):
         return False
-    if reply.status == "running":
+    if conversation and run.status == "running":
         drop_checkpoint(connection, conversation)  # Its process may only have stalled.
     return True

@@ -12,6 +12,7 @@ from ...db.runs import UnfinishedRun, all_unfinished
 from ..accounts.links import Links
 from ..storage.storage import Storage
 from .recovery import interrupt
+from .result import RunRecord
 from .run import Run
 
 T = TypeVar("T")
@@ -45,13 +46,14 @@ class Runs:
         return len(self._runs)
 
     def local(self) -> dict[str, Run]:
-        return {run.id: run for runs in self._by_conversation.values() for run in runs}
+        admitted = (future.result() for future in self._runs.values() if future.done())
+        return {run.id: run for run in admitted if run}
 
     @asynccontextmanager
     async def attend(self) -> AsyncIterator[None]:
         """Take charge of the runs. Any that is unfinished now was left by a crash."""
-        for reply in await self._storage.read(all_unfinished):
-            await self._storage.write(interrupt, reply.id)
+        for run_id in await self._storage.read(all_unfinished):
+            await self._storage.write(interrupt, run_id)
         yield
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
@@ -91,13 +93,15 @@ class Runs:
 
     def add(self, run: Run) -> None:
         self._runs[run.id].set_result(run)
-        self._by_conversation.setdefault(run.reply.conversation_key, []).append(run)
+        if (key := run.row.conversation_key) is not None:
+            self._by_conversation.setdefault(key, []).append(run)
         if self.is_closed:
             run.stop("interrupted")
 
     def remove(self, run: Run) -> None:
-        key = run.reply.conversation_key
         del self._runs[run.id]
+        if (key := run.row.conversation_key) is None:
+            return
         self._by_conversation[key].remove(run)
         if not self._by_conversation[key]:
             del self._by_conversation[key]
@@ -105,15 +109,15 @@ class Runs:
 
     def wake(self, conversation_key: int) -> None:
         if waiting := self._by_conversation.get(conversation_key):
-            min(waiting, key=lambda run: run.reply.seq).may_be_next.set()
+            min(waiting, key=lambda run: run.row.seq or 0).may_be_next.set()
 
     async def find(self, run_id: str) -> Run | None:
         admitted = self._runs.get(run_id)
         return await asyncio.shield(admitted) if admitted else None
 
-    async def follow(self, message: MessageRow, reply: MessageRow) -> Run:
+    async def follow(self, record: RunRecord, message: MessageRow | None) -> Run:
         """A run that is not here, from its rows."""
-        return Run.replay(message, reply, self._links)
+        return Run.replay(record, message, self._links)
 
     async def cancel(self, run_ids: Iterable[str]) -> None:
         """Returns once their replies are stored."""

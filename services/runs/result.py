@@ -1,39 +1,34 @@
-"""What is stored about a run beside its reply's text, and the result that is made from it."""
+"""What there is to know of a run, and the result that callers get."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import cast
 
 from typing_extensions import TypedDict
 
-from ...agent.context.message import Message
-from ...agent.errors import ErrorCode, ErrorInfo
+from ...agent.errors import ErrorInfo
 from ...agent.model.exchange import JsonObject, TokenUsage
-from ...db.messages import MessageRow, Status
+from ...db.messages import MessageRow
+from ...db.parts import Part, pictures_in, rendered_in
+from ...db.runs import RunRow, Status
 from ..accounts.links import Links, PictureLink
 
 
-class Outcome(TypedDict, total=False):
-    """A reply's `outcome` column. What is empty is left out, since every turn stores one."""
+@dataclass(frozen=True, slots=True)
+class RunRecord:
+    """A run's row, and what its reply holds. Of a stateless run, only the row is stored."""
 
-    finish_reason: str  # Left out for a completed run's `stop`.
-    error: ErrorInfo
-    refused: bool  # What the model was shown may be the cause: see `RunContext.was_refused`.
-    usage: tuple[int, int, int]  # Prompt, completion and total tokens.
-    text: str
-    data: JsonObject
-    steps: list[Message]  # The tool rounds, so that a context can be rebuilt with them.
-    profile: str
-    attempts: list[tuple[str, str, ErrorCode | None, int]]  # Provider, model, error, milliseconds.
-    context: tuple[int, int, int]  # Its first `seq`, the summary's last `seq` or 0, its tokens.
-    tools: list[tuple[bool, int]]  # For each call: whether it failed, and its milliseconds.
-    timings: tuple[int, int | None, int]  # Milliseconds to: its turn, the first token, the end.
+    row: RunRow
+    content: str = ""
+    parts: Sequence[Part] = ()
 
 
 class RunResult(TypedDict):
     success: bool
     status: Status
     run_id: str
-    conversation_id: str
-    message_id: str
+    conversation_id: str | None  # None for a stateless run.
+    message_id: str | None  # None if it answers no stored message.
     reply_id: str
     content: str
     text: str
@@ -45,29 +40,40 @@ class RunResult(TypedDict):
     error: ErrorInfo | None
 
 
-def outcome_of(reply: MessageRow) -> Outcome:
-    return cast(Outcome, reply.outcome or {})
+def record_of(reply: MessageRow | None) -> RunRecord | None:
+    """None unless this is a run's reply."""
+    return RunRecord(reply.run, reply.content, reply.parts) if reply and reply.run else None
 
 
-def result_of(message: MessageRow, reply: MessageRow, links: Links) -> RunResult:
-    outcome, is_completed = outcome_of(reply), reply.status == "completed"
-    usage: TokenUsage | None = None
-    if "usage" in outcome:
-        prompt, completion, total = outcome["usage"]
-        usage = {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": total}
+def error_of(run: RunRow | None) -> ErrorInfo | None:
+    return cast(ErrorInfo | None, run.error) if run else None  # `db` knows a code only as text.
+
+
+def usage_of(run: RunRow) -> TokenUsage | None:
+    if run.total_tokens is None:
+        return None
     return {
-        "success": is_completed,
-        "status": reply.status,
-        "run_id": reply.id,
-        "conversation_id": reply.conversation_id,
-        "message_id": message.id,
-        "reply_id": reply.id,
-        "content": reply.content,
-        "text": outcome.get("text", reply.content),
-        "data": outcome.get("data"),
-        "finish_reason": outcome.get("finish_reason", "stop" if is_completed else None),
-        "db_image_keys": message.images or [],
-        "output_images": links.pictures(reply.images),
-        "token_usage": usage,
-        "error": outcome.get("error"),
+        "prompt_tokens": run.prompt_tokens or 0,
+        "completion_tokens": run.completion_tokens or 0,
+        "total_tokens": run.total_tokens,
+    }
+
+
+def result_of(record: RunRecord, message: MessageRow | None, links: Links) -> RunResult:
+    run, rendered = record.row, rendered_in(record.parts)
+    return {
+        "success": run.status == "completed",
+        "status": run.status,
+        "run_id": run.id,
+        "conversation_id": run.conversation_id,
+        "message_id": run.message_id,
+        "reply_id": run.id,
+        "content": record.content,
+        "text": rendered.get("text", record.content),
+        "data": rendered.get("data"),
+        "finish_reason": run.finish_reason,
+        "db_image_keys": message.pictures if message else [],
+        "output_images": links.pictures(pictures_in(record.parts)),
+        "token_usage": usage_of(run),
+        "error": error_of(run),
     }

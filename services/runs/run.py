@@ -3,11 +3,12 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Coroutine
-from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 from ...agent.events import Token
 from ...db.messages import MessageRow
+from ...db.parts import rendered_in
+from ...db.runs import RunRow
 from ..accounts.links import Links
 from .events import (
     BEFORE_START,
@@ -21,7 +22,7 @@ from .events import (
     closing_events,
     id_of,
 )
-from .result import RunResult, outcome_of, result_of
+from .result import RunRecord, RunResult, result_of
 
 T = TypeVar("T")
 Batch = list[tuple[str, Event]]
@@ -31,10 +32,10 @@ LARGEST_BATCH = 1000
 
 
 class Run:
-    def __init__(self, message: MessageRow, reply: MessageRow, links: Links) -> None:
-        self.id = reply.id
-        self.message = message
-        self.reply = reply
+    def __init__(self, row: RunRow, message: MessageRow | None, links: Links) -> None:
+        self.id = row.id
+        self.record = RunRecord(row)  # Its reply is in the events until it has ended.
+        self.message = message  # What it answers, if that is a stored message.
         self.stop_reason: StopReason | None = None
         self.may_be_next = asyncio.Event()  # Set when a run before it has ended.
         self.first_token_ms: int | None = None
@@ -44,17 +45,21 @@ class Run:
         self._work: asyncio.Task[Any] | None = None
         self._ended = asyncio.Event()
         self._readers: list[asyncio.Future[None]] = []
-        start = Start(reply.id, reply.conversation_id, message.id, reply.id, links.events(reply.id))
+        start = Start(row.id, row.conversation_id, row.message_id, row.id, links.events(row.id))
         # A token is kept as its text alone, which the garbage collector need not walk.
         self._events: list[Event | str] = [start]
 
     @classmethod
-    def replay(cls, message: MessageRow, reply: MessageRow, links: Links) -> "Run":
-        run = cls(message, reply, links)
-        if reply.content:
-            run.emit(Token(reply.content))
-        run.end(reply)
+    def replay(cls, record: RunRecord, message: MessageRow | None, links: Links) -> "Run":
+        run = cls(record.row, message, links)
+        if record.content:
+            run.emit(Token(record.content))
+        run.end(record)
         return run
+
+    @property
+    def row(self) -> RunRow:
+        return self.record.row
 
     def emit(self, event: Event) -> None:
         if type(event) is Token:
@@ -67,10 +72,10 @@ class Run:
             if not (reader := self._readers.pop()).done():
                 reader.set_result(None)
 
-    def end(self, reply: MessageRow) -> None:
-        self.reply = reply
+    def end(self, record: RunRecord) -> None:
+        self.record = record
         self._ended.set()
-        for event in closing_events(self.result(), outcome_of(reply)):
+        for event in closing_events(self.result(), rendered_in(record.parts)):
             self.emit(event)
 
     @property
@@ -85,8 +90,8 @@ class Run:
 
     def result(self) -> RunResult:
         """The result so far."""
-        reply = self.reply if self.has_ended else replace(self.reply, content=self.content())
-        return result_of(self.message, reply, self._links)
+        record = self.record if self.has_ended else RunRecord(self.row, self.content())
+        return result_of(record, self.message, self._links)
 
     async def wait(self) -> RunResult:
         await self._ended.wait()

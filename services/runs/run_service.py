@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from ...db import messages, runs
 from ...db.engine import Connection
 from ...db.messages import MessageRow
+from ...db.runs import RunRow
 from ..accounts.access import Caller, not_found
 from ..conversations import log
 from ..profiles import Profiles
 from ..storage.storage import Storage
 from .registry import Runs
-from .result import RunResult
+from .result import RunRecord, RunResult, record_of
 from .run import Run
 from .trace import Trace, read_trace
 
@@ -32,13 +33,13 @@ class RunService:
         """The live run, or a finished one made ready to replay."""
         run = await self.running.find(run_id)
         if run:
-            return run if caller.may_read(run.reply) else None
-        rows = await self.storage.read(stored_run, run_id)
-        return await self.running.follow(*rows) if rows and caller.may_read(rows[1]) else None
+            return run if may_read(caller, run.row) else None
+        stored = await self.storage.read(stored_run, caller, run_id)
+        return await self.running.follow(*stored) if stored else None
 
     async def cancel(self, caller: Caller, run_id: str) -> RunResult:
         run = await self.get(caller, run_id)
-        caller.require_self(run.reply.user_id, "Cancelling this run")
+        caller.require_self(run.row.user_id, "Cancelling this run")
         await self.running.cancel([run_id])
         return await run.wait()
 
@@ -51,24 +52,35 @@ class RunService:
 
     async def trace(self, caller: Caller, run_id: str) -> Trace:
         caller.require_service("A trace")
-        run = await self.get(caller, run_id)
-        return await self.storage.read(read_trace, run.reply, self.profiles)
+        trace = await self.storage.read(read_trace, run_id, self.profiles)
+        if trace is None:
+            raise not_found("run", run_id)
+        return trace
 
 
-def stored_run(connection: Connection, run_id: str) -> tuple[MessageRow, MessageRow] | None:
-    reply = messages.get(connection, run_id)
-    if reply is None or not reply.is_run:
+def may_read(caller: Caller, run: RunRow) -> bool:
+    if run.room_id is not None:
+        return caller.may_enter(run.room_id)
+    return caller.user_id in (None, run.user_id)
+
+
+def stored_run(
+    connection: Connection, caller: Caller, run_id: str
+) -> tuple[RunRecord, MessageRow | None] | None:
+    """With the message that it answers. A stateless run has left no reply to replay."""
+    record = record_of(messages.get(connection, run_id))
+    if record is None or not may_read(caller, record.row):
         return None
-    message = messages.at_seq(connection, reply.conversation_key, reply.seq - 1)
-    return (message, reply) if message else None
+    message_id = record.row.message_id
+    return record, messages.get(connection, message_id) if message_id else None
 
 
 def runs_of(connection: Connection, caller: Caller, id: str) -> tuple[list[str], str | None]:
     key = log.readable(connection, caller, id).key
-    unfinished = (messages.get(connection, run.id) for run in runs.unfinished(connection, key))
-    recent = list(messages.between(connection, key, limit=50, newest_first=True))
+    unfinished = (runs.get(connection, run.id) for run in runs.unfinished(connection, key))
+    recent = [row.run for row in messages.between(connection, key, limit=50, newest_first=True)]
 
-    def own(rows: Iterable[MessageRow | None]) -> list[str]:
-        return [r.id for r in rows if r and r.is_run and caller.user_id in (None, r.user_id)]
+    def own(found: Iterable[RunRow | None]) -> list[str]:
+        return [run.id for run in found if run and caller.user_id in (None, run.user_id)]
 
     return own(unfinished), next(iter(own(recent)), None)

@@ -1,4 +1,4 @@
-"""A run on messages that the caller keeps. All that it stores is its entry in the ledger."""
+"""A run on messages that the caller keeps. It stores its row and its usage, and no text."""
 
 import logging
 from collections.abc import Sequence
@@ -12,30 +12,25 @@ from ...agent.chat.state import ChatState
 from ...agent.context.message import Context, Message, text_message
 from ...agent.context.request import recent_pictures
 from ...agent.errors import ChatloomError
-from ...db import usage, users
-from ...db.conversations import ConversationRow
+from ...db import runs, usage, users
 from ...db.engine import Connection
-from ...db.users import UserRow
+from ...db.keys import now
+from ...db.parts import without
+from ...db.runs import RunRow
 from ..accounts.access import Caller
 from ..accounts.links import Links
 from ..accounts.quotas import Quotas
-from ..conversations import log
 from ..profiles import Profile, Profiles
 from ..storage.pictures import Pictures
 from ..storage.storage import Storage
-from .admission import empty_reply, require_capacity
-from .completion import Progress, final_state, finished_reply, spent
+from .admission import require_capacity
+from .completion import Progress, final_state, finished, spent
 from .events import PictureMade
 from .metrics import Metrics
 from .registry import Runs
 from .run import Run
 
 logger = logging.getLogger(__name__)
-
-# For the rows that a run carries, which no log will hold. No stored conversation has the key 0.
-NO_CONVERSATION = ConversationRow(
-    0, "", None, None, None, None, 0, 0, "", 0, "", 0, None, None, 0, 0, None
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,35 +118,48 @@ class StatelessService:
         return await profile.bot.reader.read(source, field)
 
     async def _admit(self, profile: Profile, inputs: ChatState, run_context: RunContext) -> Run:
-        user_id = inputs["user_id"]
         with self.running.reserving() as run_id:
             require_capacity(self.running, self.quotas.limits)
-            usage_key = await self.storage.write(self._charge, user_id)
-            user = UserRow(0, user_id or "", None, None, "", 0)
-            message = log.draft(NO_CONVERSATION, user, "user", "", ())
-            reply = empty_reply(message, run_id, profile)
-            self.running.add(run := Run(message, reply, self.links))
-        progress = Progress(run, profile, NO_CONVERSATION, usage_key, run_context)
+            row, usage_key = await self.storage.write(
+                self._begin, run_id, inputs["user_id"], profile
+            )
+            self.running.add(run := Run(row, None, self.links))
+        progress = Progress(run=run, profile=profile, usage_key=usage_key, run_context=run_context)
         run_context.run_id, run_context.emit = run_id, run.emit
         self.running.spawn(self._execute(progress, inputs))
         return run
 
-    def _charge(self, connection: Connection, user_id: str | None) -> int:
+    def _begin(
+        self, connection: Connection, run_id: str, user_id: str | None, profile: Profile
+    ) -> tuple[RunRow, int]:
+        """Returns the run's row, and its entry in the ledger."""
         user_key = users.save(connection, user_id).key if user_id else None
-        return self.quotas.charge(connection, user_key, None)
+        usage_key = self.quotas.charge(connection, user_key, None)
+        row = RunRow.stateless(run_id, user_id, user_key, now(), profile.name)
+        row.process_id = self.running.process_id
+        runs.add(connection, row)
+        return row, usage_key
 
     async def _execute(self, progress: Progress, inputs: ChatState) -> None:
         run, run_context = progress.run, progress.run_context
         work = run_turn(progress.profile.stateless_graph, None, inputs, run_context)
-        reply = finished_reply(progress, await final_state(run, work))
+        record = finished(progress, await final_state(run, work))
         try:
-            tokens = spent(run_context, reply.content, was_stopped=run.stop_reason is not None)
-            await self.storage.write(usage.settle, progress.usage_key, tokens)
+            tokens = spent(run_context, record.content, was_stopped=run.stop_reason is not None)
+            await self.storage.write(store_ending, record.row, progress.usage_key, tokens)
         except ChatloomError as error:  # The reply is paid for and needs no disk, so it goes out.
             logger.error("run=%s: its tokens were not counted: %s", run.id, error.message)
         finally:
             for picture in run_context.output_pictures:  # Not stored, so they have no link.
                 run.emit(PictureMade(picture.key, data_url(picture.key, picture.data)))
-            run.end(replace(reply, images=None))
+            run.end(replace(record, parts=without(record.parts, "picture")))
             self.running.remove(run)
-        self.metrics.record(reply)
+        self.metrics.record(record.row)
+
+
+def store_ending(connection: Connection, row: RunRow, usage_key: int, tokens: usage.Spent) -> None:
+    row = replace(row, context_first_seq=None)  # Its messages have no place in any log.
+    if row.error:  # A provider's words may quote the request.
+        row.error = {**row.error, "message": ""}
+    runs.finish(connection, row)
+    usage.settle(connection, usage_key, tokens)

@@ -1,16 +1,19 @@
 """Why a run answered as it did. It holds no copy of any text, so deletions reach it too."""
 
+from collections.abc import Sequence
+from typing import cast
+
 from pydantic import JsonValue
 from typing_extensions import TypedDict
 
 from ...agent.errors import ErrorCode
 from ...agent.tools.toolbox import arguments_of
-from ...db import conversations
+from ...db import messages, runs, summaries
 from ...db.engine import Connection
-from ...db.messages import MessageRow, Status
+from ...db.parts import Part, tool_steps_in
+from ...db.runs import Attempt, RunRow, Status
 from ..memory.context import context_messages, read_stretch
 from ..profiles import Profiles
-from .result import Outcome, outcome_of
 
 
 class AttemptTrace(TypedDict):
@@ -54,59 +57,68 @@ class Trace(TypedDict):
     timings: Timings | None
 
 
-def read_trace(connection: Connection, reply: MessageRow, profiles: Profiles) -> Trace:
-    outcome = outcome_of(reply)
-    attempts: list[AttemptTrace] = [
-        {"provider": provider, "model": model, "error": error, "duration_ms": duration}
-        for provider, model, error, duration in outcome.get("attempts", ())
-    ]
-    timings: Timings | None = None
-    if "timings" in outcome:
-        queued, first_token, total = outcome["timings"]
-        timings = {"queued_ms": queued, "first_token_ms": first_token, "total_ms": total}
+def read_trace(connection: Connection, run_id: str, profiles: Profiles) -> Trace | None:
+    reply = messages.get(connection, run_id)
+    run = reply.run if reply else runs.get(connection, run_id)
+    if run is None:
+        return None
+    attempts = [attempt_of(attempt) for attempt in run.attempts or ()]
     return {
-        "run_id": reply.id,
-        "status": reply.status,
-        "profile": outcome.get("profile"),
+        "run_id": run.id,
+        "status": run.status,
+        "profile": run.profile,
         "provider": attempts[-1]["provider"] if attempts else None,
         "model": attempts[-1]["model"] if attempts else None,
         "retries": sum(attempt["error"] is not None for attempt in attempts[:-1]),
         "attempts": attempts,
-        "context": context_of(connection, reply, profiles) if "context" in outcome else None,
-        "tool_calls": tool_calls_of(outcome),
-        "timings": timings,
+        "context": context_of(connection, run, profiles),
+        "tool_calls": tool_calls_of(reply.parts if reply else ()),
+        "timings": timings_of(run),
     }
 
 
-def context_of(connection: Connection, reply: MessageRow, profiles: Profiles) -> ContextTrace:
-    outcome = outcome_of(reply)
-    first_seq, summary_seq, tokens = outcome["context"]
-    bot = (profiles.by_name.get(outcome["profile"]) or profiles.get("default")).bot
-    stretch = read_stretch(connection, reply.conversation_key, first_seq - 1, reply.seq, bot)
+def attempt_of(attempt: Attempt) -> AttemptTrace:
+    return {
+        "provider": attempt["provider"],
+        "model": attempt["model"],
+        "error": cast(ErrorCode | None, attempt.get("error")),
+        "duration_ms": attempt["duration_ms"],
+    }
+
+
+def timings_of(run: RunRow) -> Timings | None:
+    if run.total_ms is None:
+        return None
+    queued_ms = run.queued_ms or 0
+    return {"queued_ms": queued_ms, "first_token_ms": run.first_token_ms, "total_ms": run.total_ms}
+
+
+def context_of(connection: Connection, run: RunRow, profiles: Profiles) -> ContextTrace | None:
+    if run.conversation_key is None or run.seq is None or run.context_first_seq is None:
+        return None
+    bot = (profiles.by_name.get(run.profile or "") or profiles.get("default")).bot
+    after = run.context_first_seq - 1
+    stretch = read_stretch(connection, run.conversation_key, after, run.seq, bot)
     shown = {message.get("seq") for message in context_messages(stretch, bot)}
-    conversation = conversations.get(connection, reply.conversation_id)
-    is_current = conversation and summary_seq and conversation.summary_seq == summary_seq
+    rows = summaries.of(connection, run.conversation_key)
+    is_current = bool(rows) and rows[-1].last_seq == run.context_summary_seq
     return {
         "message_ids": [row.id for row in stretch.rows if row.seq in shown],
-        "summary_through_seq": summary_seq or None,
-        "summary": conversation.summary if conversation and is_current else None,
-        "estimated_tokens": tokens,
+        "summary_through_seq": run.context_summary_seq,
+        "summary": (summaries.text_of(rows) or None) if is_current else None,
+        "estimated_tokens": run.context_tokens or 0,
     }
 
 
-def tool_calls_of(outcome: Outcome) -> list[ToolTrace]:
-    steps = outcome.get("steps", ())
-    calls = [call["function"] for step in steps for call in step.get("tool_calls", ())]
-    results = [step["content"] for step in steps if step["role"] == "tool"]
+def tool_calls_of(parts: Sequence[Part]) -> list[ToolTrace]:
+    """Those that have a result."""
     return [
         {
             "name": call["name"],
-            "arguments": arguments_of(call),
-            "content": content,
-            "is_error": is_error,
-            "duration_ms": duration,
+            "arguments": arguments_of({"name": call["name"], "arguments": call["arguments"]}),
+            **call["result"],
         }
-        for call, content, (is_error, duration) in zip(
-            calls, results, outcome.get("tools", ()), strict=False
-        )
+        for step in tool_steps_in(parts)
+        for call in step["calls"]
+        if "result" in call
     ]

@@ -1,30 +1,33 @@
-"""One user's data, or everybody's, as the lines that `services.importing.records` describes."""
+"""One user's data, or everybody's, as the lines that `records` describes."""
 
 import logging
 from base64 import b64encode
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from ...agent.attachments import PictureStore
 from ...agent.text import json_line
-from ...db import export, users
+from ...db import export, summaries, users
 from ...db.conversations import ConversationRow
 from ...db.engine import Connection, Database
 from ...db.keys import Span, now
 from ...db.messages import MessageRow
+from ...db.parts import without
+from ...db.runs import RunRow
 from ...db.users import UserRow
 from ..accounts.access import not_found
 from ..requests.times import Clock
+from .records import RUN_DETAILS
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 FORMAT = "chatloom-export"
-VERSION = 1
+VERSION = 2
 CHUNK_BYTES = 1 << 16
 
 
@@ -85,6 +88,9 @@ class Export:
         for member in self._paged(export.members_after, user_key, last_key):
             yield from self._newcomer(member.user_id)
             yield line_of("member", conversation_id=member.conversation_id, user_id=member.user_id)
+        for run in self._paged(export.stateless_runs_after, user_key):
+            yield from self._newcomer(run.user_id)
+            yield self._stateless_run(run)
         for entry in self._paged(export.usage_after, user_key):
             yield from self._newcomer(entry.user_id)
             spent = {k: v for k, v in entry._asdict().items() if k not in ("key", "at")}
@@ -133,23 +139,30 @@ class Export:
 
     def _conversation(self, row: ConversationRow) -> bytes:
         if self.user and row.room_id is not None:  # These are made of other members' words.
-            row = row._replace(title=None, title_seq=None, summary="", summary_seq=row.reset_seq)
+            row, stretches = row._replace(title=None, title_seq=None, moved_from=None), []
+        else:
+            with self.connect() as connection:
+                stretches = summaries.of(connection, row.key)
+            # One that was made since the row was read may lie past the log that the export has.
+            stretches = [stretch for stretch in stretches if stretch.last_seq <= row.last_seq]
         return line_of(
             "conversation",
             id=row.id,
             user_id=row.owner_id,
             room_name=row.room_name,
+            moved_from=row.moved_from,
             title=row.title,
             title_seq=row.title_seq,
             updated_at=self.clock.show(row.updated_at),
             last_seq=row.last_seq,
             reset_seq=row.reset_seq,
-            summary=row.summary or None,
-            summary_seq=row.summary_seq,
+            summary=summaries.text_of(stretches) or None,
+            summary_seq=summaries.end_of(stretches, row.reset_seq),
+            summaries=[given(stretch._asdict()) for stretch in stretches] or None,
         )
 
     def _pictures(self, row: MessageRow) -> Iterator[bytes]:
-        for key in row.images or ():
+        for key in row.pictures:
             if key in self._written_pictures or key in self.lost_pictures:
                 continue
             if (data := self.store.get(key)) is None:
@@ -172,15 +185,33 @@ class Export:
             user_name=row.user_name,
             to_name=row.to_name,
             content=row.content,
-            images=[key for key in row.images or () if key not in self.lost_pictures] or None,
+            images=[key for key in row.pictures if key not in self.lost_pictures] or None,
             status=row.status,
             client_message_id=row.client_message_id,
             quoted_id=row.quoted_id,
             run_id=row.run_id,
-            outcome=row.outcome,
+            parts=without(row.parts, "picture") or None,
+            rewrite=row.rewrite,
+            is_withheld=row.is_withheld,
+            quotes_context=row.quotes_context,
+            run=row.run and fields_of(row.run, "cause", "cause_id", *RUN_DETAILS),
         )
+
+    def _stateless_run(self, run: RunRow) -> bytes:
+        fields = fields_of(run, "id", "user_id", "status", *RUN_DETAILS)
+        return line_of("run", timestamp=self.clock.show(run.started_at), **fields)
+
+
+def fields_of(run: RunRow, *names: str) -> dict[str, object]:
+    return given({name: getattr(run, name) for name in names})
+
+
+def given(fields: Mapping[str, object]) -> dict[str, object]:
+    """What is unset or false is left out."""
+    return {
+        name: value for name, value in fields.items() if value is not None and value is not False
+    }
 
 
 def line_of(type: str, **fields: object) -> bytes:
-    given = {name: value for name, value in fields.items() if value is not None}
-    return json_line({"type": type, **given}) + b"\n"
+    return json_line({"type": type, **given(fields)}) + b"\n"

@@ -7,17 +7,16 @@ from typing import IO
 
 from ...agent.attachments import PictureStore
 from ...agent.errors import ChatloomError
-from ...db import importing, pictures, purges, usage
+from ...db import importing, pictures, purges, summaries, usage
 from ...db.conversations import ConversationRow
 from ...db.engine import Connection, Database
 from ...db.export import UsageRow
-from ...db.keys import Span
 from ...db.messages import MessageRow
 from ..requests.times import Clock
-from ..runs.recovery import INTERRUPTED
 from .merge import Merge, Shift
 from .reader import Batch, Placed, read_batches, refusal
-from .records import Conversation, Message, Usage
+from .records import Conversation, Message, StatelessRun, Usage
+from .rows import message_row, stateless_row
 
 Conversations = dict[str, ConversationRow]
 UsageIdentity = tuple[int, str | None, str | None, int]  # Its time, user, room and runs.
@@ -54,6 +53,7 @@ class Importer:
     def __init__(self, store: PictureStore) -> None:
         self._store = store
         self._shifts: dict[int, Shift] = {}
+        self._twins: dict[str, str] = {}  # The id here of a message that was sent to both.
         self._newer_contexts: dict[str, Conversation] = {}
         self._usage_seen: Counter[UsageIdentity] = Counter()
 
@@ -63,7 +63,9 @@ class Importer:
         before = open_conversations(connection, batch, user_keys)
         after = dict(before)
         for placed in batch.conversations:
-            after[placed.record.id] = self._updated(after[placed.record.id], placed)
+            after[placed.record.id] = self._updated(connection, after[placed.record.id], placed)
+        for id, former in batch.moves.items():
+            after[id] = after[id]._replace(moved_from=after[id].moved_from or former)
         added = self._store_messages(connection, batch.messages, after, user_keys)
         grown = {row.conversation_id for row in added}
         importing.rewrite_conversations(
@@ -73,6 +75,7 @@ class Importer:
         for _, member, _ in batch.members:
             members.add((after[member.conversation_id].key, user_keys[member.user_id]))
         importing.add_members(connection, members)
+        store_stateless_runs(connection, batch.runs, user_keys)
         self._store_usage(connection, batch.usage, user_keys)
         if batch.is_last:
             self._adopt_contexts(connection)
@@ -83,11 +86,13 @@ class Importer:
                 purges.add(connection, (), [picture.key])
         return len(added)
 
-    def _updated(self, stored: ConversationRow, placed: Placed[Conversation]) -> ConversationRow:
+    def _updated(
+        self, connection: Connection, stored: ConversationRow, placed: Placed[Conversation]
+    ) -> ConversationRow:
         record = placed.record
         if stored.last_seq == 0:
-            stored = with_context(stored, record)
-        elif record.summary_seq > stored.summary_seq or record.reset_seq > stored.reset_seq:
+            stored = adopt_context(connection, stored, record)
+        elif has_newer_context(record, stored):
             self._newer_contexts[record.id] = record
         has_own_title = stored.title is not None and stored.title_seq is None
         is_titled = record.title is not None and (stored.last_seq == 0 or record.title_seq is None)
@@ -95,6 +100,7 @@ class Importer:
             stored = stored._replace(title=record.title, title_seq=record.title_seq)
         return stored._replace(
             room_name=stored.room_name or record.room_name,
+            moved_from=stored.moved_from or record.moved_from,
             updated_at=max(stored.updated_at, placed.at),
             # So that new messages leave room for those of other members' exports.
             last_seq=max(stored.last_seq, record.last_seq),
@@ -106,7 +112,7 @@ class Importer:
         importing.rewrite_conversations(
             connection,
             (
-                with_context(row, self._newer_contexts[row.id])
+                adopt_context(connection, row, self._newer_contexts[row.id])
                 for row in stored
                 if row.key not in self._shifts
                 and self._newer_contexts[row.id].reset_seq >= row.reset_seq
@@ -121,19 +127,18 @@ class Importer:
         user_keys: Mapping[str, int],
     ) -> list[MessageRow]:
         merges = self._open_merges(connection, lines, conversations)
-        ids = (id for _, record, _ in lines for id in (record.id, record.quoted_id) if id)
-        known = {row.id: row for row in importing.messages_with_ids(connection, ids)}
+        named = (self._twins.get(id, id) for line in lines for id in ids_named_by(line.record))
+        known = {row.id: row for row in importing.messages_with_ids(connection, named)}
         for placed in lines:
             merge = merges[placed.record.conversation_id]
-            row = row_of(placed, merge.conversation, user_keys[placed.record.user_id])
-            quoted = known.get(row.quoted_id or "")
-            if quoted and quoted.conversation_key != row.conversation_key:
-                raise refusal(placed.line, "quoted_id: it is in another conversation")
+            row = message_row(placed, merge.conversation, user_keys[placed.record.user_id])
             try:
-                if merge.add(row, known.get(row.id)):
-                    known[row.id] = row
+                in_log = self._merge(merge, row, known)
             except ChatloomError as error:
                 raise refusal(placed.line, error.message, error.code) from None
+            known[in_log.id] = in_log
+            if in_log.id != row.id:
+                self._twins[row.id] = in_log.id
 
         for id, merge in merges.items():
             conversations[id] = merge.merged()
@@ -142,6 +147,20 @@ class Importer:
         added = [row for merge in merges.values() for row in merge.new.values()]
         importing.add_messages(connection, added)
         return added
+
+    def _merge(self, merge: Merge, row: MessageRow, known: Mapping[str, MessageRow]) -> MessageRow:
+        """Returns the message as the log has it. `known` holds all that the row may name."""
+        same_id = known.get(row.id)
+        require_same_owner(row, same_id)
+        if row.quoted_id:
+            row.quoted_id = self._twins.get(row.quoted_id, row.quoted_id)
+            quoted = known.get(row.quoted_id)
+            if quoted and quoted.conversation_key != row.conversation_key:
+                raise ChatloomError("invalid_request", "quoted_id: it is in another conversation")
+        if row.run and (message_id := row.run.message_id):
+            row.run.cause_id = self._twins.get(message_id, message_id)
+            return merge.add_answer(row, same_id, known.get(row.run.cause_id))
+        return merge.add(row, same_id)
 
     def _open_merges(
         self, connection: Connection, lines: list[Placed[Message]], conversations: Conversations
@@ -173,7 +192,9 @@ class Importer:
             identity = at, record.user_id, record.room_id, record.runs
             alike, nth = stored.get(identity, ()), self._usage_seen[identity]
             self._usage_seen[identity] += 1
-            spent = usage.Spent(record.model, record.prompt_tokens, record.completion_tokens)
+            spent = usage.Spent(
+                record.model, record.prompt_tokens, record.completion_tokens, record.cached_tokens
+            )
             if nth >= len(alike):
                 spender = {
                     "user_key": user_keys.get(record.user_id or ""),
@@ -198,7 +219,7 @@ def store_users(connection: Connection, batch: Batch) -> dict[str, int]:
         ),
     )
     first_lines: dict[str, int] = {}
-    for lines in (batch.conversations, batch.messages, batch.members, batch.usage):
+    for lines in (batch.conversations, batch.messages, batch.members, batch.runs, batch.usage):
         for line, record, _ in lines:
             if record.user_id:
                 first_lines.setdefault(record.user_id, line)
@@ -229,36 +250,39 @@ def open_conversations(
     return found
 
 
-def with_context(row: ConversationRow, record: Conversation) -> ConversationRow:
-    return row._replace(
-        reset_seq=record.reset_seq, summary=record.summary, summary_seq=record.summary_seq
-    )
+def adopt_context(
+    connection: Connection, row: ConversationRow, record: Conversation
+) -> ConversationRow:
+    """Stores the record's summaries. The row that it returns is still to be stored."""
+    rows = record.summary_rows()
+    summaries.replace(connection, row.key, rows)
+    summary_seq = summaries.end_of(rows, record.reset_seq)
+    return row._replace(reset_seq=record.reset_seq, summary_seq=summary_seq)
 
 
-def row_of(placed: Placed[Message], conversation: ConversationRow, user_key: int) -> MessageRow:
-    record = placed.record
-    status, outcome = record.status, record.outcome
-    if status in ("queued", "running"):  # No process here will end it.
-        status, outcome = "failed", {**(outcome or {}), "error": INTERRUPTED.info()}
-    return MessageRow(
-        key=Span(placed.at).first_key + record.tick,
-        id=record.id,
-        conversation_key=conversation.key,
-        seq=record.seq,
-        in_room=conversation.owner_key is None,
-        role=record.role,
-        user_key=user_key,
-        user_name=record.user_name,
-        to_name=record.to_name,
-        client_message_id=record.client_message_id,
-        quoted_id=record.quoted_id,
-        status=status,
-        run_id=record.run_id,
-        process_id=None,
-        images=record.images or None,
-        content=record.content,
-        outcome=outcome,
-        conversation_id=conversation.id,
-        room_name=conversation.room_name,
-        user_id=record.user_id,
-    )
+def has_newer_context(record: Conversation, stored: ConversationRow) -> bool:
+    summary_seq = summaries.end_of(record.summary_rows(), record.reset_seq)
+    return summary_seq > stored.summary_seq or record.reset_seq > stored.reset_seq
+
+
+def store_stateless_runs(
+    connection: Connection, lines: list[Placed[StatelessRun]], user_keys: Mapping[str, int]
+) -> None:
+    new = {line.record.id: line for line in lines}
+    for stored in importing.runs_with_ids(connection, new):
+        del new[stored.id]
+    rows = (stateless_row(line, user_keys.get(line.record.user_id or "")) for line in new.values())
+    importing.add_runs(connection, rows)
+
+
+def ids_named_by(record: Message) -> list[str]:
+    ids = record.id, record.quoted_id, record.run.cause_id if record.run else None
+    return [id for id in ids if id]
+
+
+def require_same_owner(row: MessageRow, same_id: MessageRow | None) -> None:
+    def owner(message: MessageRow) -> tuple[int, int, bool]:
+        return message.conversation_key, message.user_key, message.run is None
+
+    if same_id and owner(same_id) != owner(row):
+        raise ChatloomError("conflict", f"id: a message in {same_id.conversation_id} has it")

@@ -7,7 +7,7 @@ of the log together, so their order holds and nothing that was here moves.
 from dataclasses import dataclass, field
 
 from ...agent.errors import ChatloomError
-from ...db import importing, messages, purges, runs
+from ...db import importing, messages, purges
 from ...db.conversations import ConversationRow
 from ...db.engine import Connection
 from ...db.messages import MessageRow
@@ -22,9 +22,9 @@ class Shift:
     reached: int = 0
 
 
-def last_seq_held(row: MessageRow) -> int:
-    """A message that may be answered keeps the next `seq` free for its reply."""
-    return row.seq + (row.role == "user" and bool(row.run_id or row.client_message_id))
+def gives_way(stored: MessageRow, reply: MessageRow) -> bool:
+    """Of two replies for one place, a failed one gives way to one that ended well."""
+    return stored.status == "failed" and reply.status != "failed"
 
 
 @dataclass
@@ -44,54 +44,50 @@ class Merge:
             found = importing.with_client_ids(self.connection, self.conversation.key, client_ids)
             self._by_client_id = {(row.user_key, row.client_message_id): row for row in found}
 
-    def add(self, row: MessageRow, same_id: MessageRow | None) -> bool:
-        """False if the log has it already."""
-        if same_id and (same_id.conversation_key, same_id.user_key, same_id.is_run) != (
-            row.conversation_key,
-            row.user_key,
-            row.is_run,
-        ):
-            raise ChatloomError("conflict", f"id: a message in {same_id.conversation_id} has it")
-        if row.is_run:
-            return self._add_reply(row, same_id)
+    def add(self, row: MessageRow, same_id: MessageRow | None) -> MessageRow:
+        """Returns the row itself, or the one that the log already has in its stead."""
         if stored := same_id or self._delivered_twice(row):
             self._follow(row.seq, stored.seq)
-            return False
+            return self._replace(stored, row) if gives_way(stored, row) else stored
 
         wanted = row.seq
         row.seq += self.shift.by if self.shift else 0
         if not self._is_free(row):
             row.seq = self._end() + 1
         self._follow(wanted, row.seq)
-        self._keep(row)
-        return True
+        return self._keep(row)
 
-    def _add_reply(self, reply: MessageRow, same_id: MessageRow | None) -> bool:
-        """It goes right after its message. Of two replies to that, a failed one gives way."""
-        reply.seq = same_id.seq if same_id else reply.seq + (self.shift.by if self.shift else 0)
-        rival = same_id or self._at(reply.seq)
-        if rival and rival.is_run and (rival.status != "failed" or reply.status == "failed"):
-            return False
-        message = self._at(reply.seq - 1)
-        if message is None or (message.role, message.user_key) != ("user", reply.user_key):
-            raise ChatloomError(
-                "invalid_request", "seq: a run's reply comes right after its message"
-            )
-        if rival and (not rival.is_run or reply.seq in self.new):
-            raise ChatloomError("conflict", "seq: another message has this reply's place")
-        if rival:
-            messages.remove(self.connection, [rival])
-            purges.add(self.connection, (), rival.images or ())
+    def add_answer(
+        self, reply: MessageRow, same_id: MessageRow | None, message: MessageRow | None
+    ) -> MessageRow:
+        """The same for a reply to a message. It takes the place that is kept for it."""
+        expected = (reply.conversation_key, "user", reply.user_key)
+        if not message or (message.conversation_key, message.role, message.user_key) != expected:
+            cause = "run.cause_id: no line before is this user's message in this conversation"
+            raise ChatloomError("invalid_request", cause)
+        reply.seq = log.reply_seq(message)
+        if rival := same_id or self._at(reply.seq):
+            if rival.run is None or rival.run.message_id != message.id:
+                raise ChatloomError("conflict", "seq: another message has this reply's place")
+            if not gives_way(rival, reply):
+                return rival
         if message.run_id != reply.id:
             message.run_id = reply.id
-            runs.link(self.connection, message.id, reply.id)
-        self._keep(reply)
-        return True
+            messages.link(self.connection, message.id, reply.id)
+        return self._replace(rival, reply) if rival else self._keep(reply)
+
+    def _replace(self, failed: MessageRow, reply: MessageRow) -> MessageRow:
+        if failed.seq in self.new:
+            raise ChatloomError("conflict", "seq: another message has this reply's place")
+        messages.remove(self.connection, [failed])
+        purges.add(self.connection, (), failed.pictures)
+        reply.seq = failed.seq
+        return self._keep(reply)
 
     def _delivered_twice(self, row: MessageRow) -> MessageRow | None:
         """The message that both installations were sent. An edit is another, and loses the id."""
         twin = self._by_client_id.get((row.user_key, row.client_message_id))
-        if twin and (twin.role, twin.content, twin.images) != (row.role, row.content, row.images):
+        if twin and not log.is_same(twin, row.role, row.content, row.pictures):
             row.client_message_id = None
             return None
         return twin
@@ -100,9 +96,9 @@ class Merge:
         if self.shift and row.seq <= self.shift.reached:
             return False
         before = self._at(row.seq - 1)
-        if before and last_seq_held(before) == row.seq:
+        if before and log.last_seq_held(before) == row.seq:
             return False
-        return not (self._at(row.seq) or self._at(last_seq_held(row)))
+        return not (self._at(row.seq) or self._at(log.last_seq_held(row)))
 
     def _at(self, seq: int) -> MessageRow | None:
         last = self.last_stored
@@ -119,11 +115,14 @@ class Merge:
         if self.shift or seq != seq_in_file:
             self.shift = Shift(seq - seq_in_file, max(seq, self.shift.reached if self.shift else 0))
 
-    def _keep(self, row: MessageRow) -> None:
+    def _keep(self, row: MessageRow) -> MessageRow:
         self.new[row.seq] = row
-        self._end_of_new = max(self._end_of_new, last_seq_held(row))
+        if row.run:
+            row.run.seq = row.seq
+        self._end_of_new = max(self._end_of_new, log.last_seq_held(row))
         if row.client_message_id:
             self._by_client_id[row.user_key, row.client_message_id] = row
+        return row
 
     def merged(self) -> ConversationRow:
         """The conversation with its new messages."""

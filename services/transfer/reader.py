@@ -17,14 +17,16 @@ from .records import (
     Conversation,
     End,
     Header,
-    Image,
     Line,
     Member,
     Message,
+    PictureFile,
     Record,
+    StatelessRun,
     Usage,
     User,
 )
+from .version_1 import OldLine, OldMessage, Upgrader
 
 T = TypeVar("T")
 
@@ -32,8 +34,9 @@ LONGEST_LINE = 64 << 20
 BATCH_RECORDS = 5000
 BATCH_BYTES = 8 << 20
 BATCH_PICTURES = 100
-TYPES = "header, user, conversation, image, message, member, usage and end, in lower case"
-LINE: TypeAdapter[Header | Record | End] = TypeAdapter(Line)
+TYPES = "header, user, conversation, image, message, member, run, usage and end, in lower case"
+Parsed = Header | Record | OldMessage | End
+LINES: dict[int, TypeAdapter[Parsed]] = {1: TypeAdapter(OldLine), VERSION: TypeAdapter(Line)}
 
 
 class Placed(NamedTuple, Generic[T]):
@@ -51,7 +54,9 @@ class Batch:
     members: list[Placed[Member]] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
     messages: list[Placed[Message]] = field(default_factory=list)
+    runs: list[Placed[StatelessRun]] = field(default_factory=list)
     usage: list[Placed[Usage]] = field(default_factory=list)
+    moves: dict[str, str] = field(default_factory=dict)  # A room's former id, from version 1.
     records: int = 0
     size: int = 0
     is_last: bool = False  # Of its export. A file may hold several, one after another.
@@ -93,27 +98,25 @@ def header_of(number: int, line: bytes) -> Header:
     except ValueError:
         fields = None
     is_ours = isinstance(fields, dict) and fields.get("format") == FORMAT
-    if is_ours and (version := fields.get("version")) != VERSION:
-        cause = (
-            f"version: the export's is {version!r:.20}, and this release reads the number {VERSION}"
-        )
+    if is_ours and (version := fields.get("version")) not in tuple(LINES):
+        cause = f"version: the export's is {version!r:.20}, and this release reads 1 to {VERSION}"
         raise refusal(number, cause)
-    if not (is_ours and isinstance(header := parse(number, line), Header)):
+    if not (is_ours and isinstance(header := parse(number, line, VERSION), Header)):
         cause = f'an export starts with a header that has "format": "{FORMAT}"'
         raise refusal(number, f"{cause}, and holds one JSON object a line")
     return header
 
 
-def parse(number: int, line: bytes) -> Header | Record | End:
+def parse(number: int, line: bytes, version: int) -> Parsed:
     try:
-        return LINE.validate_json(line)
+        return LINES[version].validate_json(line)
     except ValidationError as error:
         first = error.errors()[0]
         if first["type"] == "json_invalid":
             cause = first["ctx"]["error"].replace("at line 1 ", "at ")
             cause = "the file is cut off here" if cause.startswith("EOF") else cause
             raise refusal(number, f"it is not JSON in UTF-8: {cause}") from None
-        if first["type"].startswith("union_tag"):
+        if first["type"].startswith("union_tag") and not first["loc"]:
             raise refusal(number, f"type: missing, or none of {TYPES}") from None
         problems = [{**problem, "loc": problem["loc"][1:]} for problem in error.errors()]
         raise refusal(number, describe(problems)) from None
@@ -124,13 +127,15 @@ class Reader:
 
     def __init__(self, header: Header, clock: Clock) -> None:
         self._user_id = header.user_id
+        self._version = header.version
+        self._upgrader = Upgrader()
         self._clock = clock
         self._picture_keys: set[str] = set()
 
     def batches(self, lines: Iterator[tuple[int, bytes]], number: int) -> Iterator[Batch]:
         batch = Batch()
         for records, (number, line) in enumerate(lines):
-            record = parse(number, line)
+            record = parse(number, line, self._version)
             if isinstance(record, Header):
                 raise refusal(number, "the export before this header is cut off")
             if isinstance(record, End):
@@ -144,15 +149,17 @@ class Reader:
                 self._add(batch, number, record)
             except ChatloomError as error:
                 raise refusal(number, error.message) from None
+            except ValidationError as error:  # Of an old line, once it is upgraded.
+                raise refusal(number, describe(error.errors())) from None
             batch.records += 1
             batch.size += len(line)
             # A picture stays with its message, or a purge might take it for unused.
-            if batch.fullness >= (4 if isinstance(record, Image) else 1):
+            if batch.fullness >= (4 if isinstance(record, PictureFile) else 1):
                 yield batch
                 batch = Batch()
         raise refusal(number, "the file is cut off here: it has no end line")
 
-    def _add(self, batch: Batch, number: int, record: Record) -> None:
+    def _add(self, batch: Batch, number: int, record: Record | OldMessage) -> None:
         moment = self._clock.moment
         match record:
             case Message():
@@ -160,6 +167,13 @@ class Reader:
                 if not self._picture_keys.issuperset(record.images or ()):
                     raise ChatloomError("invalid_image", "images: no line before holds the picture")
                 batch.messages.append(Placed(number, record, moment(record.timestamp, "timestamp")))
+            case OldMessage():
+                self._add(batch, number, self._upgrader.upgraded(record))
+                if record.is_note_of_move:
+                    batch.moves[record.conversation_id] = record.user_id
+            case StatelessRun():
+                self._require_own(record.user_id)
+                batch.runs.append(Placed(number, record, moment(record.timestamp, "timestamp")))
             case Usage():
                 self._require_own(record.user_id)
                 batch.usage.append(Placed(number, record, moment(record.timestamp, "timestamp")))
@@ -173,7 +187,7 @@ class Reader:
             case Member():
                 self._require_own(record.user_id)
                 batch.members.append(Placed(number, record))
-            case Image():
+            case PictureFile():
                 picture = Picture.of(record.data, "png" if record.key.endswith(".png") else "jpg")
                 if picture.key != record.key:
                     raise ChatloomError("invalid_image", "key: it is not the hash of data")

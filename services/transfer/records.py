@@ -1,37 +1,45 @@
 """The lines of an export. Each is one JSON object, and its `type` says which of these it is."""
 
-from typing import Annotated, Any, Literal, Self
+from dataclasses import fields
+from typing import Annotated, Literal, NotRequired, Self, TypeVar
 
 import orjson
-from pydantic import AfterValidator, ConfigDict, Field, StrictInt, TypeAdapter, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, StrictInt, model_validator
 from pydantic.dataclasses import dataclass
+from typing_extensions import TypedDict
 
+from ...agent.errors import ErrorCode, ErrorInfo
 from ...agent.text import storable
 from ...db.conversations import ROOM_PREFIX
 from ...db.keys import COUNTER_BITS
-from ...db.messages import Role, Status
+from ...db.messages import Role
+from ...db.parts import RenderedPart, TextPart, ToolStepPart
+from ...db.runs import Status
+from ...db.summaries import SummaryRow
 from ..conversations.log import STANDING_PREFIX
 from ..requests.fields import as_id
-from ..runs.result import Outcome
 
-OUTCOME = TypeAdapter(Outcome)
+T = TypeVar("T")
+
 # A misspelled field is refused: ignored, it would lose data.
 STRICT = ConfigDict(extra="forbid")
 
 
-def checked_outcome(outcome: dict[str, Any]) -> dict[str, Any]:
-    OUTCOME.validate_python(outcome)
+def storable_json(value: T) -> T:
     try:
-        orjson.dumps(outcome)
+        orjson.dumps(value)
     except TypeError as error:
         raise ValueError(str(error)) from None
-    return outcome
+    return value
 
 
 Id = Annotated[Annotated[str, Field(max_length=300)], AfterValidator(as_id)]
 Text = Annotated[str, AfterValidator(storable)]
 Time = StrictInt | str  # Read by `Clock`.
 Count = Annotated[int, Field(ge=0, lt=2**53)]
+Seq = Annotated[Count, Field(gt=0)]
+# A message's pictures are its `images`.
+Part = Annotated[ToolStepPart | TextPart | RenderedPart, Field(discriminator="type")]
 
 
 @dataclass(config=STRICT, kw_only=True, slots=True)
@@ -54,16 +62,26 @@ class User:
 
 
 @dataclass(config=STRICT, kw_only=True, slots=True)
+class Summary:
+    first_seq: Seq
+    last_seq: Seq
+    text: Text | None = None  # None if it must be made again.
+
+
+@dataclass(config=STRICT, kw_only=True, slots=True)
 class Conversation:
     type: Literal["conversation"]
     id: Id
     user_id: Id | None = None  # Its owner. None in a room.
     room_name: Text | None = None
+    moved_from: Id | None = None
     title: Text | None = None
     title_seq: Count | None = None
     updated_at: Time
     last_seq: Count = 0
     reset_seq: Count = 0
+    summaries: list[Summary] | None = None
+    # The summaries as one. They are read only where there is no list.
     summary: Text = ""
     summary_seq: Count = 0
 
@@ -73,9 +91,26 @@ class Conversation:
             raise ValueError("user_id: a private conversation has an owner, and a room has none")
         if self.id.startswith(STANDING_PREFIX) and self.id != f"{STANDING_PREFIX}{self.user_id}":
             raise ValueError(f"user_id: {self.id} is another user's standing conversation")
-        if not self.reset_seq <= self.summary_seq <= self.last_seq:
-            raise ValueError("summary_seq: it lies between reset_seq and last_seq")
         return self
+
+    @model_validator(mode="after")
+    def _check_summaries(self) -> Self:
+        if self.summaries is None and not self.reset_seq <= self.summary_seq <= self.last_seq:
+            raise ValueError("summary_seq: it lies between reset_seq and last_seq")
+        end = self.reset_seq
+        for stretch in self.summaries or ():
+            if not end < stretch.first_seq <= stretch.last_seq:
+                raise ValueError("summaries: each starts after reset_seq, and after the one before")
+            end = stretch.last_seq
+        if end > self.last_seq:
+            raise ValueError("last_seq: it is no less than reset_seq and each summary's last_seq")
+        return self
+
+    def summary_rows(self) -> list[SummaryRow]:
+        if self.summaries is not None:
+            return [SummaryRow(s.first_seq, s.last_seq, s.text) for s in self.summaries]
+        whole = SummaryRow(self.reset_seq + 1, self.summary_seq, self.summary)
+        return [whole] if self.summary_seq > self.reset_seq else []
 
 
 @dataclass(config=STRICT, kw_only=True, slots=True)
@@ -86,18 +121,80 @@ class Member:
 
 
 @dataclass(config=ConfigDict(extra="forbid", val_json_bytes="base64"), kw_only=True, slots=True)
-class Image:
+class PictureFile:
     type: Literal["image"]
     key: Id
     data: bytes
 
 
+class Attempt(TypedDict):
+    provider: Text
+    model: Text
+    duration_ms: Count
+    error: NotRequired[ErrorCode]
+
+
 @dataclass(config=STRICT, kw_only=True, slots=True)
-class Message:
+class RunDetails:
+    """Named as a run's columns are."""
+
+    profile: Text | None = None
+    finish_reason: Text | None = None
+    error: ErrorInfo | None = None
+    was_refused: bool = False
+    prompt_tokens: Count | None = None
+    completion_tokens: Count | None = None
+    total_tokens: Count | None = None
+    cached_tokens: Count | None = None
+    queued_ms: Count | None = None
+    first_token_ms: Count | None = None
+    total_ms: Count | None = None
+    context_first_seq: Seq | None = None
+    context_summary_seq: Seq | None = None
+    context_tokens: Count | None = None
+    attempts: list[Attempt] | None = None
+
+
+RUN_DETAILS = [field.name for field in fields(RunDetails)]
+
+
+@dataclass(config=STRICT, kw_only=True, slots=True)
+class RunOfReply(RunDetails):
+    """Its id, time, user and status are its reply's."""
+
+    cause: Literal["message", "schedule", "resume"]
+    cause_id: Id | None = None
+
+    @model_validator(mode="after")
+    def _check_cause(self) -> Self:
+        if self.cause == "message" and self.cause_id is None:
+            raise ValueError("cause_id: required, since the run answers a message")
+        return self
+
+
+@dataclass(config=STRICT, kw_only=True, slots=True)
+class StatelessRun(RunDetails):
+    type: Literal["run"]
+    id: Id
+    timestamp: Time
+    user_id: Id | None = None
+    status: Status = "completed"
+
+    @model_validator(mode="after")
+    def _check_error(self) -> Self:
+        if self.status == "failed" and self.error is None:
+            raise ValueError("error: required, since the run failed")
+        return self
+
+
+@dataclass(config=STRICT, kw_only=True, slots=True)
+class MessageCore:
+    """What a message's line has in every version."""
+
     type: Literal["message"]
     id: Id
     conversation_id: Id
-    seq: Annotated[Count, Field(gt=0)]
+    seq: Seq
     timestamp: Time
     tick: Annotated[int, Field(ge=0, lt=1 << COUNTER_BITS)] = 0  # Its order in that millisecond.
     role: Role
@@ -110,16 +207,34 @@ class Message:
     client_message_id: Id | None = None
     quoted_id: Id | None = None
     run_id: Id | None = None
-    outcome: Annotated[dict[str, Any], AfterValidator(checked_outcome)] | None = None
+
+    @property
+    def is_reply(self) -> bool:
+        return self.run_id == self.id
+
+    @model_validator(mode="after")
+    def _check_run_id(self) -> Self:
+        if self.run_id and self.is_reply != (self.role == "assistant"):
+            raise ValueError("run_id: a reply's is its own id, and a message's is its reply's")
+        if self.status != "completed" and not self.is_reply:
+            raise ValueError("status: only a run's reply can be other than completed")
+        return self
+
+
+@dataclass(config=STRICT, kw_only=True, slots=True)
+class Message(MessageCore):
+    parts: Annotated[list[Part], AfterValidator(storable_json)] | None = None
+    rewrite: Text | None = None
+    is_withheld: bool = False
+    quotes_context: bool = False
+    run: RunOfReply | None = None
 
     @model_validator(mode="after")
     def _check_run(self) -> Self:
-        if self.run_id and (self.run_id == self.id) != (self.role == "assistant"):
-            raise ValueError("run_id: a reply's is its own id, and a message's is its reply's")
-        if self.status != "completed" and self.run_id != self.id:
-            raise ValueError("status: only a run's reply can be other than completed")
-        if self.status == "failed" and "error" not in (self.outcome or ()):
-            raise ValueError("outcome.error: required, since the run failed")
+        if self.is_reply != (self.run is not None):
+            raise ValueError("run: a message has it if its run_id is its own id, and only then")
+        if self.run and self.status == "failed" and self.run.error is None:
+            raise ValueError("run.error: required, since the run failed")
         return self
 
 
@@ -133,6 +248,7 @@ class Usage:
     runs: Annotated[int, Field(ge=0, lt=2**31)] = 1
     prompt_tokens: Count = 0
     completion_tokens: Count = 0
+    cached_tokens: Count = 0
 
 
 @dataclass(config=STRICT, kw_only=True, slots=True)
@@ -141,5 +257,5 @@ class End:
     records: Count  # How many lie between the header and this.
 
 
-Record = User | Conversation | Member | Image | Message | Usage
+Record = User | Conversation | Member | PictureFile | Message | StatelessRun | Usage
 Line = Annotated[Header | Record | End, Field(discriminator="type")]

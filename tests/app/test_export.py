@@ -86,7 +86,7 @@ def test_a_user_gets_all_that_is_theirs_and_nothing_of_anybody_else(lived_in):
     lines = records(response.content)
 
     assert response.headers["content-type"] == "application/x-ndjson"
-    assert (lines[0]["version"], lines[0]["user_id"]) == (1, mei.id)
+    assert (lines[0]["version"], lines[0]["user_id"]) == (2, mei.id)
     assert lines[-1] == {"type": "end", "records": len(lines) - 2}
     assert lines[1].keys() == {"type", "id", "name", "alias", "created_at"}
     assert "Bob" not in response.text and lived_in.bob.id not in response.text
@@ -98,7 +98,7 @@ def test_a_user_gets_all_that_is_theirs_and_nothing_of_anybody_else(lived_in):
     logs = (server.get(f"/conversations/{id}/messages")["items"] for id in conversations)
     own_ids = [message["id"] for log in logs for message in log if message["user_id"] == mei.id]
     assert [message["id"] for message in messages] == own_ids
-    assert "A blue square" in str([message.get("outcome") for message in messages])
+    assert "A blue square" in str([message.get("parts") for message in messages])
     assert [line["type"] for line in lines].count("image") == 2
     runs = sum(line["runs"] for line in lines if line["type"] == "usage")
     assert runs == sum(message["role"] == "assistant" for message in messages)

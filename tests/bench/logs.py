@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from typing import NamedTuple
 
-from tests.bench.commands.transfer import OUTCOME
+from tests.bench.commands.transfer import RUN
 from tests.bench.prose import Prose, Zipf
 
 START = 1_735_689_600_000  # 2025, in UTC.
@@ -99,6 +99,7 @@ def records(messages):
     for id, last in {message.conversation: message for message in messages}.items():
         about = {"room_name": room_name(id)} if id.startswith(ROOM) else {"user_id": last.user}
         yield {"type": "conversation", "id": id, "updated_at": last.at, **about}
+    asked_id = None
     for message in messages:
         spoken = {"user_id": message.user, "timestamp": message.at}
         record = {
@@ -113,8 +114,9 @@ def records(messages):
             **spoken,
         }
         if message.role == "user":
+            asked_id = message.id
             yield record | {"user_name": f"Name {message.user}"}
             continue
-        yield record | {"outcome": OUTCOME}
+        yield record | {"run": RUN | {"cause_id": asked_id}}
         room = message.conversation.partition(ROOM)[2] or None
         yield {"type": "usage", "model": "scripted", "room_id": room, "prompt_tokens": 100} | spoken

@@ -39,7 +39,7 @@ def test_the_index_survives_over_a_thousand_deletions(count, tmp_path):
         database.writer.begin() as connection,
     ):
         for _ in range(1100):
-            search.add(connection, passing)
+            search.add(connection, [passing])
             search.remove(connection, [passing])
             search.merge(connection)
         found = history.matching(connection, history.Filter(Span()), "的", 1000)

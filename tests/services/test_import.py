@@ -65,7 +65,7 @@ def here(new_database):
 
 
 def file_of(*records, **header):
-    header = {"type": "header", "format": "chatloom-export", "version": 1, **header}
+    header = {"type": "header", "format": "chatloom-export", "version": 2, **header}
     lines = [header, *records, {"type": "end", "records": len(records)}]
     return b"".join(json.dumps(line).encode() + b"\n" for line in lines)
 
@@ -83,14 +83,29 @@ def said(id, seq, user="mei", **fields):
     return message | {"user_id": user, "timestamp": NOON, "content": f"Text of {id}", **fields}
 
 
-def turn(id, seq, user="mei", run=None, **fields):
-    run = run or f"re-{id}"
-    reply = said(run, seq + 1, user, role="assistant", run_id=run, **fields)
-    return said(id, seq, user, run_id=run), reply
+def reply(id, seq, user="mei", **fields):
+    return said(id, seq, user, role="assistant", run_id=id, **fields)
+
+
+def turn(id, seq, user="mei", run=None, details=None, **fields):
+    run, details = run or f"re-{id}", {"cause": "message", "cause_id": id, **(details or {})}
+    return said(id, seq, user, run_id=run), reply(run, seq + 1, user, run=details, **fields)
+
+
+def old_file_of(*records):
+    return file_of(conversation(), *records, version=1)
+
+
+def old_turn(**fields):
+    return said("a", 1, run_id="re-a"), reply("re-a", 2, **fields)
 
 
 def image(key=RED.key):
     return {"type": "image", "key": key, "data": b64encode(RED.data).decode()}
+
+
+def stateless(id="s", **fields):
+    return {"type": "run", "id": id, "timestamp": NOON, "status": "completed", **fields}
 
 
 def spent(**fields):
@@ -129,10 +144,10 @@ def test_another_history_goes_after_the_one_that_is_here(here):
 
 def test_a_later_export_adds_what_is_new_and_ends_what_was_unfinished(here):
     running = turn("b", 3, status="running", content="")
-    failed = turn("a", 1, status="failed", outcome=FAILED)
+    failed = turn("a", 1, status="failed", details=FAILED)
     earlier = file_of(conversation(last_seq=4), *failed, *running, spent())
     here.load(earlier)
-    assert here.lines("message")[-1]["outcome"]["error"]["code"] == "interrupted"
+    assert here.lines("message")[-1]["run"]["error"]["code"] == "interrupted"
 
     reset = conversation(last_seq=6, reset_seq=2, summary_seq=2, title="Renamed")
     turns = [*turn("a", 1, run="retried"), *turn("b", 3), *turn("c", 5)]
@@ -148,9 +163,9 @@ def test_a_later_export_adds_what_is_new_and_ends_what_was_unfinished(here):
 def test_a_message_that_both_installations_were_sent_is_stored_once(here):
     first, second = ({"client_message_id": id, "content": "Hello"} for id in "12")
     here.load(file_of(conversation(), said("a", 1, **first), said("b", 3, **second)))
-    message, reply = turn("x", 7)
+    message, answer = turn("x", 7)
     edited = said("y", 9, client_message_id="2", content="Edited")
-    assert here.load(file_of(conversation(), message | first, reply, edited)) == 2
+    assert here.load(file_of(conversation(), message | first, answer, edited)) == 2
     assert here.log() == [(1, "a"), (2, "re-x"), (3, "b"), (5, "y")]
     assert here.lines("message")[0]["run_id"] == "re-x"
 
@@ -197,6 +212,7 @@ def test_an_export_holds_no_read_open_and_takes_in_somebody_who_joins_meanwhile(
     assert here.lines("user")[-1]["name"] == "Ann"
 
 
+STRETCH = {"first_seq": 1, "last_seq": 4, "text": "So far"}
 GOOD = file_of(conversation(), said("a", 1), said("b", 2, content="北京"))
 PRIVATE = conversation("notes", user_id="bob"), said("s", 1, "bob", conversation_id="notes")
 
@@ -207,7 +223,7 @@ PRIVATE = conversation("notes", user_id="bob"), said("s", 1, "bob", conversation
         (b"\n", "The file is empty"),
         (b"id,text\n1,hello", "line 1: an export starts with a header"),
         (GOOD.decode().encode("utf-16"), "line 1: the file is in UTF-16"),
-        (file_of(version=2, novelty=1), "line 1: version: the export's is 2"),
+        (file_of(version=3, novelty=1), "line 1: version: the export's is 3"),
         (GOOD[:-50], "line 4: .* cut off"),
         (GOOD[: GOOD.rindex(b"{")], "line 4: the file is cut off"),
         (GOOD[: GOOD.rindex(b"{")] + GOOD, "line 5: the export before this header is cut off"),
@@ -222,9 +238,23 @@ PRIVATE = conversation("notes", user_id="bob"), said("s", 1, "bob", conversation
         (file_of(conversation(), said("a\0", 1)), "line 3: id: "),
         (file_of(conversation(), said("a", 1, contents="")), "line 3: contents: "),
         (file_of(conversation(), said("a", 1, timestamp="1/2/27")), "line 3: timestamp: "),
-        (file_of(conversation(), *turn("a", 1, outcome={"usage": 3})), "line 4: outcome.usage: "),
-        (file_of(conversation(), *turn("a", 1, status="failed")), "line 4: outcome.error: "),
-        (file_of(conversation(), turn("a", 1)[1]), "line 3: seq: a run's reply comes right after"),
+        (old_file_of(*old_turn(outcome={"usage": 3})), "line 4: outcome.usage: "),
+        (old_file_of(*old_turn(outcome={"usage": [1, 1, -2]})), "line 4: run.total_tokens: "),
+        (old_file_of(*old_turn(status="failed")), "line 4: outcome.error: "),
+        (old_file_of(old_turn()[1]), "line 3: seq: a run's reply comes right after"),
+        (old_file_of(*turn("a", 1)), "line 4: run: "),
+        (file_of(conversation(), *old_turn()), "line 4: run: "),
+        (file_of(conversation(), *turn("a", 1, details={"tokens": 3})), "line 4: run.tokens: "),
+        (file_of(conversation(), *turn("a", 1, status="failed")), "line 4: run.error: "),
+        (file_of(conversation(), turn("a", 1)[1]), "line 3: run.cause_id: no line before"),
+        (file_of(conversation(), said("a", 1, "bob"), turn("a", 1)[1]), "line 4: run.cause_id: "),
+        (file_of(conversation(), reply("a", 1, run={"cause": "message"})), "line 3: run: cause_id"),
+        (file_of(conversation(), said("a", 1, parts=[{"type": "poem"}])), "line 3: parts.0: "),
+        (file_of(conversation(), said("a", 1, parts=[{"type": "text"}])), "line 3: parts.0.text"),
+        (file_of(conversation(last_seq=9, summaries=[STRETCH] * 2)), "line 2: summaries: "),
+        (file_of(conversation(summaries=[STRETCH])), "line 2: last_seq: "),
+        (file_of(stateless(status="failed")), "line 2: error: required"),
+        (file_of(stateless(user_id="bob"), user_id="mei"), "line 2: user_id: "),
         (file_of(conversation(), said("a", 1, "MEI")), "line 3: user_id: no line before"),
         (file_of(said("a", 1)), "line 2: conversation_id: no line before"),
         (file_of(conversation("user:bob", user_id="mei")), "line 2: user_id: "),

@@ -7,7 +7,6 @@ from starlette.datastructures import Headers
 
 from ....services.accounts.access import Caller
 from ....services.requests.history import PageQuery
-from ....services.runs.result import outcome_of
 from ....services.runs.run import Run
 from ....services.runs.stateless_service import Said
 from ...server.wiring import Services
@@ -42,10 +41,9 @@ async def id_of_first_try(
 
 def was_delivered(run: Run, timeout: float) -> bool:
     """If so, the user has said the same thing twice, and the first try never got as far as us."""
-    if not run.has_ended or run.reply.status == "failed":
+    if not run.has_ended or run.row.status == "failed":
         return False
-    total_ms = outcome_of(run.reply).get("timings", (0, 0, 0))[2]
-    return total_ms < timeout * 1000 * SHARE_OF_TIMEOUT
+    return (run.row.total_ms or 0) < timeout * 1000 * SHARE_OF_TIMEOUT
 
 
 def timeout_of(headers: Headers) -> float:

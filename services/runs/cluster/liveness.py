@@ -66,12 +66,12 @@ class Liveness:
         before = self._local.local()
         recorded = await self._storage.read(runs.of_process, self._id)
         for run_id, run in before.items():
-            if not run.reply.conversation_key:
-                continue  # Stateless, so it has no row.
+            if (key := run.row.conversation_key) is None:
+                continue  # A stateless run holds up nobody, so it may go on whatever its row says.
             if run_id not in recorded:
                 run.stop("interrupted")  # We stalled, and another process has ended it.
-            elif run.reply.status == "queued":
-                self._local.wake(run.reply.conversation_key)  # In case a signal was lost.
+            elif run.row.status == "queued":
+                self._local.wake(key)  # In case a signal was lost.
         for run_id in recorded - before.keys():
             if await self._local.find(run_id) is None:
                 await self._interrupt(run_id)  # Its commit went through, but we never heard.

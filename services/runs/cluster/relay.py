@@ -17,11 +17,12 @@ from ....agent.model.exchange import JsonObject
 from ....db import messages, signals
 from ....db.keys import new_id
 from ....db.messages import MessageRow
+from ....db.runs import RunRow
 from ...accounts.links import Links
 from ...storage.storage import Storage
 from ..events import BEFORE_START, End, Position
 from ..recovery import interrupted
-from ..result import RunResult
+from ..result import RunRecord, RunResult, record_of
 from ..run import Batch, Run
 
 ASK_SECONDS = 2
@@ -37,9 +38,9 @@ class Relays:
         self.mirrors: dict[str, Mirror] = {}
         self._sending: dict[str, asyncio.Task[None]] = {}
 
-    async def mirror(self, message: MessageRow, reply: MessageRow) -> Run:
+    async def mirror(self, row: RunRow, message: MessageRow | None) -> Run:
         """Another process's run, as far as it has come."""
-        mirror = Mirror(message, reply, self)
+        mirror = Mirror(row, message, self)
         with mirror.following(), suppress(TimeoutError):
             async with asyncio.timeout(FIRST_ANSWER_SECONDS):
                 await mirror.has_answer.wait()
@@ -56,11 +57,11 @@ class Relays:
         task = asyncio.create_task(self._send(run, process_id, mirror_id, int(known)))
         self._sending[mirror_id] = task
 
-        def forget(_: object) -> None:
+        def discard(_: object) -> None:
             if self._sending.get(mirror_id) is task:
                 del self._sending[mirror_id]
 
-        task.add_done_callback(forget)
+        task.add_done_callback(discard)
 
     async def _send(self, run: Run | None, process_id: str, mirror_id: str, known: int) -> None:
         async def notify(first: int, events: list[LiveEvent], has_ended: bool) -> None:
@@ -83,8 +84,8 @@ class Relays:
 class Mirror(Run):
     """A run that another process owns. It is kept up to date while somebody reads or awaits it."""
 
-    def __init__(self, message: MessageRow, reply: MessageRow, relays: Relays) -> None:
-        super().__init__(message, reply, relays.links)
+    def __init__(self, row: RunRow, message: MessageRow | None, relays: Relays) -> None:
+        super().__init__(row, message, relays.links)
         self.has_answer = asyncio.Event()
         self._relays = relays
         self._mirror_id = new_id()
@@ -141,14 +142,15 @@ class Mirror(Run):
     async def _ask(self) -> None:
         storage = self._relays.storage
         # The row, not a signal, says how a run ended. With no row, it has been deleted.
-        reply = await storage.read(messages.get, self.id) or interrupted(self.reply)
-        if reply.process_id:
-            self.reply = reply
+        reply = await storage.read(messages.get, self.id)
+        record = record_of(reply) or RunRecord(interrupted(self.row))
+        if owner := record.row.process_id:
+            self.record = record
             request = (
                 f"follow {self.id} {self._relays.process_id} {self._mirror_id} {self._received}"
             )
-            await storage.write(signals.send, reply.process_id, request)
+            await storage.write(signals.send, owner, request)
             return
-        if rest := reply.content[len(self.content()) :]:
+        if rest := record.content[len(self.content()) :]:
             self.emit(Token(rest))
-        self.end(reply)
+        self.end(record)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 
 from ....agent.errors import ChatloomError
-from ....db import messages, signals
+from ....db import runs, signals
 from ....db.engine import DatabaseError
 from ....db.messages import MessageRow
 from ....db.postgres import listen
@@ -13,6 +13,7 @@ from ...accounts.links import Links
 from ...memory.summaries import Summaries
 from ...storage.storage import Storage
 from ..registry import Runs
+from ..result import RunRecord
 from ..run import Run
 from .liveness import Liveness
 from .relay import Relays
@@ -41,10 +42,10 @@ class SharedRuns(Runs):
             await asyncio.wait(tasks)
             await liveness.leave()
 
-    async def follow(self, message: MessageRow, reply: MessageRow) -> Run:
-        if reply.process_id is None:
-            return await super().follow(message, reply)
-        return await self._relays.mirror(message, reply)
+    async def follow(self, record: RunRecord, message: MessageRow | None) -> Run:
+        if record.row.process_id is None:
+            return await super().follow(record, message)
+        return await self._relays.mirror(record.row, message)
 
     async def cancel(self, run_ids: Iterable[str]) -> None:
         async def cancel_one(run_id: str) -> None:
@@ -53,8 +54,8 @@ class SharedRuns(Runs):
                 return
             # Asked again and again: a signal can be lost, and its owner may be dead.
             pause = 0.01
-            while (reply := await self._storage.read(messages.get, run_id)) and reply.process_id:
-                await self._storage.write(signals.send, reply.process_id, f"cancel {run_id}")
+            while (row := await self._storage.read(runs.get, run_id)) and row.process_id:
+                await self._storage.write(signals.send, row.process_id, f"cancel {run_id}")
                 await asyncio.sleep(pause := min(pause * 2, 0.5))
 
         # The last first, so that no queued run starts in the moment after the one before it ends.

@@ -16,7 +16,7 @@ def test_shutdown_answers_waiting_bursts_and_a_restart_repeats_no_answer(provide
             chat.note("Go on [[tokens=2000 pace=50]]")
         moved = Chat(telegram, LISTED[0], -100123)
         telegram.push(telegram.written(moved.say()) | {"migrate_from_chat_id": LISTED[-2]})
-        wait_until(moved.log)
+        wait_until(lambda: "room:telegram:-100123" in str(server.get("/conversations")))
 
         assert "Traceback" not in server.stop()
         for chat in quick:

@@ -114,10 +114,8 @@ def test_a_group_keeps_its_memory_and_its_listing_as_a_supergroup(telegram, prov
     assert old.log() == []
 
 
-def test_a_move_whose_note_was_deleted_holds_up_no_later_update(telegram):
+def test_a_move_that_is_announced_twice_holds_up_no_later_update(telegram):
     old, new = telegram.room(), telegram.room()
     deliver(old, text=None, migrate_to_chat_id=new.room)
-    (note,) = wait_until(new.log)
-    telegram.server.http.delete(f"/messages/{note['id']}").raise_for_status()
     deliver(new, text=None, migrate_from_chat_id=old.room)
     assert new.ask("Hello").text == PLAIN_REPLY

@@ -4,7 +4,9 @@ from tests.app.protocols.test_openai import ask, deltas, spent
 from tests.support.scripts import says
 
 
-def test_a_stateless_run_on_postgres_lasts_although_no_row_holds_it(postgres_backed, provider):
+def test_a_stateless_run_on_postgres_lasts_although_it_has_no_conversation(
+    postgres_backed, provider
+):
     mei, script = postgres_backed.user(), provider.script(says("Begun, ", 6, "ended"))
     with openai.OpenAI(base_url=f"{postgres_backed.url}/v1", api_key="unused") as client:
         chunks = list(ask(client, script, user=mei.id, stream=True))

@@ -35,7 +35,7 @@ TOTALS = """
     SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint,
         (pg_current_wal_insert_lsn() - '0/0')::bigint, pg_database_size(current_database())
 """
-STORED = "SELECT count(*) FROM messages WHERE role = 'assistant' AND status = 'completed'"
+STORED = "SELECT count(*) FROM runs WHERE status = 'completed'"
 
 
 def main(arguments):

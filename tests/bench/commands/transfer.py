@@ -17,12 +17,17 @@ from tests.support.postgres import postgres_server
 from tests.support.server import CHATLOOM, clean_environment
 
 START = 1_700_000_000_000
-OUTCOME = {
+RUN = {
+    "cause": "message",
     "profile": "default",
-    "attempts": [["default", "scripted", None, 900]],
-    "timings": [0, 300, 900],
     "finish_reason": "stop",
-    "usage": [100, 50, 150],
+    "prompt_tokens": 100,
+    "completion_tokens": 50,
+    "total_tokens": 150,
+    "queued_ms": 0,
+    "first_token_ms": 300,
+    "total_ms": 900,
+    "attempts": [{"provider": "default", "model": "scripted", "duration_ms": 900}],
 }
 
 
@@ -42,15 +47,16 @@ def made_up_records(turns, conversations):
         shared = {"type": "message", "conversation_id": f"c{n}", "run_id": run_id, **spoken}
         prompt, reply = (" ".join(chance.choices(words, k=length)) for length in (10, 40))
         question = {"id": f"{at:011x}{0:015x}", "role": "user", "content": prompt}
-        answer = {"id": run_id, "role": "assistant", "content": reply, "outcome": OUTCOME}
+        run = RUN | {"cause_id": question["id"]}
+        answer = {"id": run_id, "role": "assistant", "content": reply, "run": run}
         yield shared | question | {"seq": last_seqs[n] - 1}
         yield shared | answer | {"seq": last_seqs[n]}
         yield {"type": "usage", "model": "scripted", "prompt_tokens": 100, **spoken}
 
 
-def write_export(path, records):
+def write_export(path, records, version=2):
     with path.open("wb") as file:
-        file.write(b'{"type": "header", "format": "chatloom-export", "version": 1}\n')
+        file.write(b'{"type": "header", "format": "chatloom-export", "version": %d}\n' % version)
         count = sum(bool(file.write(orjson.dumps(record) + b"\n")) for record in records)
         file.write(b'{"type": "end", "records": %d}\n' % count)
 

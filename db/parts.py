@@ -1,0 +1,78 @@
+"""What a message holds beside its text: a list of parts, each tagged with its `type`."""
+
+from collections.abc import Iterable
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+
+class PicturePart(TypedDict):
+    type: Literal["picture"]
+    key: str
+
+
+class ToolResult(TypedDict):
+    content: str
+    is_error: bool
+    duration_ms: int
+
+
+class ToolCall(TypedDict):
+    id: str
+    name: str
+    arguments: str  # As the model wrote them, so perhaps not valid JSON.
+    extra_content: NotRequired[dict[str, object]]  # Gemini's signature, which must go back.
+    result: NotRequired[ToolResult]  # Missing if the run ended before the call did.
+
+
+class ToolStepPart(TypedDict):
+    """One round of a reply: what the model said, and the tools that it then called."""
+
+    type: Literal["tool_step"]
+    text: str
+    calls: list[ToolCall]
+
+
+class TextPart(TypedDict):
+    """The answer after the last tool step. A reply with no tool steps has only its `content`."""
+
+    type: Literal["text"]
+    text: str
+
+
+class RenderedPart(TypedDict):
+    """What the templates made of a reply."""
+
+    type: Literal["rendered"]
+    text: NotRequired[str]
+    data: NotRequired[dict[str, object]]
+
+
+Part = PicturePart | ToolStepPart | TextPart | RenderedPart
+
+
+def picture_parts(keys: Iterable[str]) -> list[Part]:
+    return [{"type": "picture", "key": key} for key in keys]
+
+
+def pictures_in(parts: Iterable[Part]) -> list[str]:
+    return [part["key"] for part in parts if part["type"] == "picture"]
+
+
+def tool_steps_in(parts: Iterable[Part]) -> list[ToolStepPart]:
+    return [part for part in parts if part["type"] == "tool_step"]
+
+
+def answer_in(parts: Iterable[Part], content: str) -> str:
+    """A reply's text without what it said in its tool steps."""
+    return next((part["text"] for part in parts if part["type"] == "text"), content)
+
+
+def rendered_in(parts: Iterable[Part]) -> RenderedPart:
+    """With no `text` and no `data` if there was no template."""
+    found = (part for part in parts if part["type"] == "rendered")
+    return next(found, RenderedPart(type="rendered"))
+
+
+def without(parts: Iterable[Part], *types: str) -> list[Part]:
+    return [part for part in parts if part["type"] not in types]
