@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from .agent.chat.config import ChatConfig as ChatConfig
     from .agent.chat.graph import ChatGraphBuilder as ChatGraphBuilder
     from .agent.chat.state import ChatState as ChatState
+    from .agent.chat.state import reply_text as reply_text
     from .agent.convert import CallError as CallError
     from .agent.convert import Convert as Convert
+    from .agent.convert import ConvertInput as ConvertInput
     from .agent.convert import ConvertOutput as ConvertOutput
     from .agent.declare.errors import AgentNotRegisteredError as AgentNotRegisteredError
     from .agent.declare.errors import FrameworkError as FrameworkError
@@ -39,8 +41,8 @@ _EXPORTS = {
     "agent.chat.agent": ["ChatAgent", "ChatResult"],
     "agent.chat.config": ["ChatConfig"],
     "agent.chat.graph": ["ChatGraphBuilder"],
-    "agent.chat.state": ["ChatState"],
-    "agent.convert": ["CallError", "Convert", "ConvertOutput"],
+    "agent.chat.state": ["ChatState", "reply_text"],
+    "agent.convert": ["CallError", "Convert", "ConvertInput", "ConvertOutput"],
     "agent.declare.errors": [
         "AgentNotRegisteredError",
         "FrameworkError",

@@ -1,7 +1,7 @@
 """The one error that crosses layers, with a code that programs can rely on."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from typing_extensions import TypedDict
 
@@ -20,6 +20,8 @@ ErrorCode = Literal[
     "invalid_image",
     "template_error",
     "tool_error",
+    "refused",
+    "node_error",
     "interrupted",
     "storage_error",
     "internal_error",
@@ -34,7 +36,7 @@ ErrorCode = Literal[
 
 
 class ErrorInfo(TypedDict):
-    code: ErrorCode
+    code: ErrorCode | str  # A user's node may have codes of its own.
     message: str
     retryable: bool
 
@@ -44,7 +46,7 @@ class ChatloomError(Exception):
 
     def __init__(
         self,
-        code: ErrorCode,
+        code: ErrorCode | str,
         message: str,
         *,
         retryable: bool = False,
@@ -58,6 +60,10 @@ class ChatloomError(Exception):
 
     def info(self) -> ErrorInfo:
         return {"code": self.code, "message": self.message, "retryable": self.retryable}
+
+    @classmethod
+    def of(cls, info: ErrorInfo) -> Self:
+        return cls(info["code"], info["message"], retryable=info["retryable"])
 
 
 def storage_error(cause: Exception) -> ChatloomError:

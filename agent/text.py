@@ -20,3 +20,11 @@ def json_line(value: object) -> bytes:
         for raw, escaped in LINE_BREAKS:
             line = line.replace(raw, escaped)
     return line
+
+
+def is_deeper(value: object, depth: int) -> bool:
+    """Whether a JSON value is nested more than so many levels."""
+    if not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return depth == 0 or any(is_deeper(item, depth - 1) for item in items)

@@ -4,9 +4,13 @@ import asyncio
 import contextvars
 import sys
 import threading
+import weakref
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from concurrent.futures import Future
+from contextlib import ExitStack
 from typing import TypeVar
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 T = TypeVar("T")
 
@@ -28,46 +32,38 @@ async def in_own_thread(function: Callable[[], T]) -> T:
     return await asyncio.wrap_future(future)
 
 
-class LoopThread:
-    """Runs async code for blocking callers, from any thread, even one with a loop of its own."""
+class Portal:
+    """Runs async code for blocking callers. Its thread starts at first use."""
 
     def __init__(self) -> None:
         self._guard = threading.Lock()
-        self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
+        self._stack = ExitStack()
+        self._portal: BlockingPortal | None = None
+        weakref.finalize(self, self._stack.close)
 
-    def run(self, work: Awaitable[T]) -> T:
-        async def awaited() -> T:
-            return await work
+    @property
+    def is_open(self) -> bool:
+        return self._portal is not None
 
-        future = asyncio.run_coroutine_threadsafe(awaited(), self._loop())
+    def run(self, work: Callable[[], Awaitable[T]]) -> T:
+        with self._guard:
+            if self._portal is None:
+                self._portal = self._stack.enter_context(start_blocking_portal())
+            future = self._portal.start_task_soon(work)
         try:
             return future.result()
         finally:
             future.cancel()  # After Ctrl-C, the work must not go on unseen.
 
-    def iterate(self, items: AsyncGenerator[str, None]) -> Generator[str, None, None]:
+    def iterate(self, items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
         try:
-            while (item := self.run(anext(items, None))) is not None:
+            while (item := self.run(lambda: anext(items, None))) is not None:
                 yield item
         except GeneratorExit:
-            if self._running and not sys.is_finalizing():
-                self.run(items.aclose())
+            if self.is_open and not sys.is_finalizing():
+                self.run(items.aclose)
 
-    def close(self, last_work: Callable[[], Awaitable[None]]) -> None:
-        if self._running is None:
-            return
-        loop, thread = self._running
-        self.run(last_work())
-        self.run(loop.shutdown_asyncgens())
-        self._running = None
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        loop.close()
-
-    def _loop(self) -> asyncio.AbstractEventLoop:
+    def close(self) -> None:
         with self._guard:
-            if self._running is None:
-                loop = asyncio.new_event_loop()
-                self._running = loop, threading.Thread(target=loop.run_forever, daemon=True)
-                self._running[1].start()
-            return self._running[0]
+            self._portal = None
+            self._stack.close()

@@ -63,6 +63,10 @@ class MessageRow:
         return pictures_in(self.parts)
 
     @property
+    def pictures_for_models(self) -> list[str]:
+        return self.pictures
+
+    @property
     def text_for_models(self) -> str:
         if self.is_withheld:
             return ""

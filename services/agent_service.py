@@ -10,14 +10,14 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from ..agent.declare.results import Envelope, Meta
-from ..agent.declare.runner import Runner
+from ..agent.declare.runner import CallRequest, Runner
 from ..agent.declare.sessions import sweep_pause
 from ..agent.errors import ChatloomError
 from ..agent.model.exchange import JsonObject
 from ..agent.tools.tool import Tool
 from ..db import usage
 from .accounts.access import Caller
-from .requests.fields import Id, Maybe, Request
+from .requests.fields import Claims, Id, Maybe, Request
 from .storage.storage import Storage
 
 logger = logging.getLogger(__name__)
@@ -28,6 +28,8 @@ LARGEST_PAYLOAD = 1 << 20
 class AgentRequest(Request):
     payload: dict[str, Any] | list[Any]
     session_id: Maybe[Id] = None
+    user_id: Maybe[Id] = None
+    claims: Claims | None = None
 
 
 class AgentView(TypedDict):
@@ -64,7 +66,8 @@ class AgentService:
         if len(payload) > LARGEST_PAYLOAD:
             raise ChatloomError("too_large", f"payload: larger than {LARGEST_PAYLOAD >> 20} MB")
         tools = self.tools.get(name)
-        envelope = await self.runner.envelope(name, payload, tools, request.session_id)
+        call = CallRequest(payload, tools, request.session_id, request.user_id, request.claims)
+        envelope = await self.runner.envelope(name, call)
         await self._count(envelope["meta"])
         return envelope
 

@@ -3,38 +3,34 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import cast
 
-from ..agent.chat.graph import run_turn
-from ..agent.chat.run import UNTUNED, RunContext, Tuning
+from ..agent.attachments import Attachments
+from ..agent.chat.dependencies import UNTUNED, Tuning
+from ..agent.chat.result import TurnResult
 from ..agent.chat.state import ChatState
 from ..agent.errors import ChatloomError
+from ..db import messages
 from ..db.parts import pictures_in
 from .accounts.access import SERVICE, Caller
 from .accounts.links import Links
 from .deletion.deletion_service import DeletionService
-from .memory.context import ContextLoader
+from .memory.context import LogHistory
 from .memory.summaries import Summaries
 from .profiles import Profiles
 from .requests.chat import FOR_THE_SERVICE, ChatRequest
 from .runs.admission import Admission, Admitted, Turn, claim
-from .runs.completion import (
-    TurnProgress,
-    explained,
-    failed_to_store,
-    final_state,
-    finished,
-    store_reply,
-)
+from .runs.completion import store_reply
+from .runs.ending import explained, failed_to_store, record_of_turn, result_of_turn
 from .runs.events import Event
 from .runs.metrics import Metrics
 from .runs.registry import InTheWayError, Runs
 from .runs.result import RunRecord
 from .runs.run import Run
 from .runs.run_service import RunService
-from .storage.pictures import Attachments, Pictures
+from .storage.pictures import Pictures
 from .storage.storage import Storage
 
 logger = logging.getLogger(__name__)
@@ -102,72 +98,73 @@ class ChatStreamService:
                 await self.running.cancel(blocked.run_ids)
 
     async def _execute(self, run: Run, turn: Turn, admitted: Admitted) -> None:
-        progress = TurnProgress(
-            run=run,
-            profile=turn.profile,
-            usage_key=admitted.usage_key,
-            conversation=admitted.conversation,
-            reply=admitted.reply,
-        )
-        state = await final_state(run, self._answer(progress, turn, admitted))
+        """Wait for the run's turn, run the graph, and store what it gives."""
         try:
-            record = await self._store(progress, finished(progress, state))
+            admitted = await self._wait_for_turn(run, admitted)
+        except Exception as error:
+            result = TurnResult(error=explained(error, run).info())
+        else:
+            result = await result_of_turn(run, self._answer(run, turn, admitted))
+        try:
+            record = record_of_turn(run, result, turn.profile.bot.toolbox)
+            record = await self._store(run, admitted, result, record)
         finally:
             self.running.remove(run)
         self.metrics.record(record.row)
-        if record.row.status == "completed" and progress.run_context.wants_summary:
-            budget, options = progress.run_context.budget, turn.request.options()
-            self.summaries.begin(admitted.reply, turn.profile.bot, budget, options)
+        if record.row.status == "completed" and result.to_summarise:
+            _, budget = result.to_summarise
+            self.summaries.after(admitted.reply, turn.profile.bot, budget, turn.request.options())
 
-    async def _answer(self, progress: TurnProgress, turn: Turn, admitted: Admitted) -> ChatState:
-        run, message = progress.run, admitted.message
+    async def _wait_for_turn(self, run: Run, admitted: Admitted) -> Admitted:
+        """Returns with the conversation as it is by then."""
         if admitted.needs_purge:
             self.running.spawn(self.deletion.after_edit(admitted.conversation.key))
-        await self.running.cancel(admitted.interrupts)
-        while run.row.status == "queued":
-            run.may_be_next.clear()
-            if conversation := await self.storage.write(claim, admitted.reply):
-                progress.conversation, run.row.status = conversation, "running"
-                progress.queued_ms = run.elapsed_ms()
-            else:
+        if run.row.status == "running":
+            return admitted
+        async with run.stopping.interruptible():
+            await self.running.cancel(admitted.interrupts)
+            while True:
+                run.may_be_next.clear()
+                if conversation := await self.storage.write(claim, admitted.reply):
+                    run.row.status, run.row.queued_ms = "running", run.elapsed_ms()
+                    return replace(admitted, conversation=conversation)
                 await run.may_be_next.wait()
 
-        conversation = progress.conversation
-        loader = ContextLoader(self.storage, turn.profile.bot, conversation, message)
-        progress.run_context = RunContext(
-            run_id=run.id,
-            seq=admitted.reply.seq,
-            emit=run.emit,
-            load_context=loader,
-            room_id=conversation.room_id,
-            tuning=turn.tuning,
-            claims=turn.caller.claims,
-        )
+    async def _answer(self, run: Run, turn: Turn, admitted: Admitted) -> TurnResult:
+        conversation, message = admitted.conversation, admitted.message
         fields = {
             **turn.request.options(),
             "prompt": message.content,
-            "images": message.pictures or None,
+            "images": message.pictures,
+            "run_id": run.id,
             "user_id": message.user_id,
-            "conversation_id": conversation.id,
+            "user_name": message.user_name,
             "user_info": {"user_id": message.user_id, "user_name": message.user_name},
+            "claims": turn.request.claims or turn.caller.claims,
+            "conversation_id": conversation.id,
+            "room_id": conversation.room_id,
+            "room_name": conversation.room_name,
         }
-        inputs = {name: value for name, value in fields.items() if value is not None}
-        graph, thread_id = turn.profile.graph, conversation.thread_id
-        try:
-            return await run_turn(graph, thread_id, cast(ChatState, inputs), progress.run_context)
-        finally:
-            progress.summary_seq = loader.summary_seq
+        quoted_id = message.quoted_id
+        quoted = await self.storage.read(messages.get, quoted_id) if quoted_id else None
+        return await turn.profile.graph.run_turn(
+            conversation.thread_id,
+            cast(ChatState, {name: value for name, value in fields.items() if value is not None}),
+            emit=run.emit,
+            stop=run.stopping,
+            history=LogHistory(self.storage, turn.profile, conversation, message, quoted),
+            tuning=turn.tuning,
+        )
 
-    async def _store(self, progress: TurnProgress, record: RunRecord) -> RunRecord:
+    async def _store(
+        self, run: Run, admitted: Admitted, result: TurnResult, record: RunRecord
+    ) -> RunRecord:
         """Commit, then tell. If the commit fails, tell that, and store the failure once we can."""
-        run = progress.run
         for attempt in count():
             try:
                 keys = pictures_in(record.parts)
-                attachments = Attachments(
-                    keys, progress.run_context.output_pictures if keys else ()
-                )
-                record = await self.pictures.write(attachments, store_reply, progress, record)
+                made = Attachments(keys, result.output_pictures if keys else ())
+                record = await self.pictures.write(made, store_reply, admitted, result, record)
                 break
             except Exception as caught:
                 if attempt == 0:

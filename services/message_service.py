@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..agent.attachments import Attachments
 from ..db import history, messages, search, tombstones, users
 from ..db.conversations import ConversationRow
 from ..db.engine import Connection, hold
@@ -18,7 +19,7 @@ from .requests.history import (
     SearchQuery,
     UserPost,
 )
-from .storage.pictures import Attachments, Pictures, require_readable
+from .storage.pictures import Pictures, require_readable
 from .storage.storage import Storage
 
 

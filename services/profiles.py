@@ -4,10 +4,9 @@ from functools import cached_property
 
 from ..agent.chat.bot import Bot
 from ..agent.chat.checkpoints import Checkpoints
-from ..agent.chat.config import ChatConfig
-from ..agent.chat.graph import ChatGraph, ChatGraphBuilder
+from ..agent.chat.compiled import ChatGraph
+from ..agent.chat.graph import ChatGraphBuilder
 from ..agent.errors import ChatloomError, SetupError
-from ..agent.model.models import Models
 from .accounts.access import Caller
 
 
@@ -30,18 +29,13 @@ class Profile:
 class Profiles:
     """The named bots, each with its graph compiled once."""
 
-    def __init__(
-        self, configs: Mapping[str, ChatConfig], models: Models, checkpoints: Checkpoints
-    ) -> None:
+    def __init__(self, builders: Mapping[str, ChatGraphBuilder], checkpoints: Checkpoints) -> None:
         self.by_name: dict[str, Profile] = {}
-        for name, config in configs.items():
+        for name, builder in builders.items():
             try:
-                builder = ChatGraphBuilder(config, models)
-                for choice in config.choices():
-                    models.check(choice)
-            except (ChatloomError, ValueError, TypeError, NameError) as error:
+                self.by_name[name] = Profile(name, builder, builder.build(checkpoints))
+            except (ValueError, TypeError) as error:
                 raise SetupError(f"profiles.{name}: {error}") from None
-            self.by_name[name] = Profile(name, builder, builder.build(checkpoints))
 
     def for_caller(self, caller: Caller, name: str | None, field: str = "profile") -> Profile:
         """With no name, `default`, or the one profile that a token allows."""

@@ -7,9 +7,10 @@ import chatloom
 
 PUBLIC = """
     AgentNotRegisteredError AgentSpec BaseAgentGroup CallError ChatAgent ChatConfig
-    ChatGraphBuilder ChatResult ChatState ChatloomError Convert ConvertOutput Envelope
-    FrameworkError Image InputSchemaError ModelChoice OutputSchemaError PictureReader Provider
-    Report Tool ToolContext ToolDef ToolExecutionError agent_def report_of
+    ChatGraphBuilder ChatResult ChatState ChatloomError Convert ConvertInput ConvertOutput
+    Envelope FrameworkError Image InputSchemaError ModelChoice OutputSchemaError
+    PictureReader Provider Report Tool ToolContext ToolDef ToolExecutionError
+    agent_def reply_text report_of
 """
 
 

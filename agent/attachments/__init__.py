@@ -1,13 +1,14 @@
 """Pictures: read from what a caller sent, made plain, and stored by the hash of their bytes.
 
-`BucketStore` is in `agent.images.bucket`, since it needs the `s3` extra.
+`BucketStore` is in `bucket.py`, since it needs the `s3` extra.
 """
 
-from .picture import Picture, data_url, is_key, media_type
+from .picture import Attachments, Picture, data_url, is_key, media_type
 from .reader import PictureReader
 from .store import FolderStore, PictureStore
 
 __all__ = [
+    "Attachments",
     "FolderStore",
     "Picture",
     "PictureReader",

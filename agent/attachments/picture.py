@@ -1,6 +1,7 @@
 import base64
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
@@ -19,6 +20,14 @@ class Picture:
     @classmethod
     def of(cls, data: bytes, extension: Literal["jpg", "png"]) -> Self:
         return cls(f"{hashlib.sha256(data).hexdigest()[:40]}.{extension}", data)
+
+
+@dataclass(frozen=True, slots=True)
+class Attachments:
+    """A message's pictures."""
+
+    keys: Sequence[str] = ()
+    new: Sequence[Picture] = ()  # The other keys name pictures that are stored already.
 
 
 def is_key(text: str) -> bool:

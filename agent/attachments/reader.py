@@ -2,12 +2,14 @@ import asyncio
 import base64
 import re
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote_to_bytes
 
 from ..errors import ChatloomError
 from .addresses import AddressRule, Resolver, is_public, resolve
-from .picture import Picture, PictureError, check_length
+from .fetch import fetch
+from .picture import Attachments, Picture, PictureError, check_length, is_key
 
 _HTTP = re.compile(r"\s*https?://", re.IGNORECASE)
 _DATA_URL_HEADER = re.compile(r"data:[^,]{0,500},", re.IGNORECASE)
@@ -52,9 +54,22 @@ class PictureReader:
             message = f"{field}: the picture can't be used: {error}."
             raise ChatloomError("invalid_image", message) from error.__cause__
 
-    async def _fetch(self, url: str) -> bytes:
-        from .fetch import fetch
+    async def read_all(
+        self, sources: Sequence[str | bytes | Picture], field: str = "images"
+    ) -> Attachments:
+        """Also takes the keys of stored pictures, and pictures that have been read."""
+        keys, new = [], []
+        for index, source in enumerate(sources):
+            if isinstance(source, str) and is_key(source):
+                keys.append(source)
+                continue
+            if not isinstance(source, Picture):
+                source = await self.read(source, f"{field}.{index}")
+            keys.append(source.key)
+            new.append(source)
+        return Attachments(keys, new)
 
+    async def _fetch(self, url: str) -> bytes:
         if len(url) > _LONGEST_URL:
             raise PictureError(f"its URL is longer than {_LONGEST_URL} characters")
         return await fetch(url, self._resolver, self._allows, self._max_bytes)

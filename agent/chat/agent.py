@@ -1,32 +1,38 @@
 """`ChatAgent`: the chat graph as a library, remembering through its checkpointer."""
 
 import asyncio
-import logging
 import weakref
-from collections.abc import AsyncGenerator, Callable, Generator
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from shutil import rmtree
 from tempfile import mkdtemp
 from typing import Self, Unpack, cast
+from uuid import uuid4
 
 from langchain_core.runnables import RunnableConfig
 from typing_extensions import TypedDict
 
 from ..attachments import FolderStore, Picture
+from ..context.background import BackgroundSummaries
+from ..context.budget import Budget
 from ..context.message import Context
 from ..errors import ChatloomError
-from ..events import Emit, LiveEvent, Token
+from ..events import Emit, LiveEvent, Token, ignore
 from ..locks import KeyedLocks
 from ..model.exchange import JsonObject, TokenUsage
-from ..threads import LoopThread
 from .checkpoints import SqliteCheckpoints
 from .config import ChatConfig
-from .graph import ChatGraphBuilder, run_turn
-from .run import RunContext
-from .state import ChatOptions, ChatState
+from .graph import ChatGraphBuilder
+from .prompting import unstreamed_messages
+from .result import TurnResult
+from .state import ChatOptions, ChatState, NamedOptions
+from .stop import Stop, cancelled
 
-logger = logging.getLogger(__name__)
+STOP_SECONDS = 2  # A turn that still waits for the one before it is left to end by itself.
+Images = Sequence[str | bytes] | None
 
 
 class ChatResult(TypedDict):
@@ -45,118 +51,142 @@ class ChatAgent:
         """Takes a builder in place of a config where you have added nodes of your own."""
         config = config or ChatConfig()
         builder = ChatGraphBuilder(config) if isinstance(config, ChatConfig) else config
+        builder.require_model()
+        self._checkpoints, folder = self._open_storage(builder.bot.config)
+        store = builder.bot.config.picture_store or FolderStore(folder)
+        builder = builder.with_config(replace(builder.bot.config, picture_store=store))
         self._bot = builder.bot
-        self._checkpoints = self._open_storage()
         self.graph = builder.build(self._checkpoints)
         self._locks = KeyedLocks()
-        self._refused: dict[str, bool] = {}
-        self._summaries: dict[str, asyncio.Task[None]] = {}
-        self._loop = LoopThread()
+        self._summaries = BackgroundSummaries()
 
-    def chat(self, thread_id: str, prompt: str, **options: Unpack[ChatOptions]) -> ChatResult:
-        return self._loop.run(self.achat(thread_id, prompt, **options))
-
-    def chat_stream(
-        self, thread_id: str, prompt: str, **options: Unpack[ChatOptions]
-    ) -> Generator[str, None, None]:
-        return self._loop.iterate(self.achat_stream(thread_id, prompt, **options))
-
-    async def achat(
-        self, thread_id: str, prompt: str, **options: Unpack[ChatOptions]
+    def chat(
+        self,
+        thread_id: str,
+        prompt: str,
+        model: str | None = None,
+        images: Images = None,
+        system_prompt: str | None = None,
+        temperature: float | None = None,
+        **options: Unpack[NamedOptions],
     ) -> ChatResult:
         """The whole reply. A failure is reported in the result, with any partial text."""
-        tokens: list[str] = []
-        run = RunContext(emit=only_tokens(tokens.append))
-        state = await self._take_turn(thread_id, prompt, options, run)
-        content = state.get("response_content", "".join(tokens))
-        text, error = state.get("text"), state.get("error")
+        given = (thread_id, prompt, model, images, system_prompt, temperature)
+        return self._bot.portal.run(partial(self.achat, *given, **options))
+
+    def chat_stream(
+        self,
+        thread_id: str,
+        prompt: str,
+        model: str | None = None,
+        images: Images = None,
+        system_prompt: str | None = None,
+        temperature: float | None = None,
+        **options: Unpack[NamedOptions],
+    ) -> Generator[str, None, None]:
+        """The reply's tokens. A failure raises `ChatloomError`; leaving early cancels the turn."""
+        given = (thread_id, prompt, model, images, system_prompt, temperature)
+        return self._bot.portal.iterate(self.achat_stream(*given, **options))
+
+    async def achat(
+        self,
+        thread_id: str,
+        prompt: str,
+        model: str | None = None,
+        images: Images = None,
+        system_prompt: str | None = None,
+        temperature: float | None = None,
+        **options: Unpack[NamedOptions],
+    ) -> ChatResult:
+        inputs = turn_inputs(thread_id, prompt, model, images, system_prompt, temperature, options)
+        async with self._turn(inputs, ignore) as turn:
+            result = await asyncio.shield(turn)
         return {
-            "success": not error,
-            "content": content,
-            "text": content if text is None else text,
-            "data": state.get("data"),
-            "db_image_keys": state.get("db_image_keys", []),
-            "output_images": run.output_pictures,
-            "token_usage": run.usage,
-            "error": error["message"] if error else None,
+            "success": not result.error,
+            "content": result.content,
+            "text": result.content if result.text is None else result.text,
+            "data": result.data,
+            "db_image_keys": list(result.picture_keys),
+            "output_images": result.output_pictures,
+            "token_usage": result.token_usage,
+            "error": result.error["message"] if result.error else None,
         }
 
     async def achat_stream(
-        self, thread_id: str, prompt: str, **options: Unpack[ChatOptions]
+        self,
+        thread_id: str,
+        prompt: str,
+        model: str | None = None,
+        images: Images = None,
+        system_prompt: str | None = None,
+        temperature: float | None = None,
+        **options: Unpack[NamedOptions],
     ) -> AsyncGenerator[str, None]:
-        """The reply's tokens. A failure raises `ChatloomError`; leaving early cancels the turn."""
-        tokens: asyncio.Queue[str | None] = asyncio.Queue()
-        run = RunContext(emit=only_tokens(tokens.put_nowait))
-        turn = asyncio.create_task(self._take_turn(thread_id, prompt, options, run))
-        turn.add_done_callback(lambda _: tokens.put_nowait(None))
+        inputs = turn_inputs(thread_id, prompt, model, images, system_prompt, temperature, options)
+        events: asyncio.Queue[LiveEvent | None] = asyncio.Queue()
+        async with self._turn(inputs, events.put_nowait) as turn:
+            turn.add_done_callback(lambda _: events.put_nowait(None))
+            while event := await events.get():
+                if isinstance(event, Token):
+                    yield event.text
+        if error := turn.result().error:
+            raise ChatloomError.of(error)
+
+    @asynccontextmanager
+    async def _turn(self, inputs: ChatState, emit: Emit) -> AsyncIterator[asyncio.Task[TurnResult]]:
+        """Leaving the block early stops the turn, which still ends in good order."""
+        stop = Stop()
+        turn = asyncio.create_task(self._take_turn(inputs, emit, stop))
         try:
-            while (token := await tokens.get()) is not None:
-                yield token
+            yield turn
         finally:
-            turn.cancel()
-            await asyncio.wait([turn])
-        if error := turn.result().get("error"):
-            raise ChatloomError(error["code"], error["message"], retryable=error["retryable"])
+            if not turn.done():
+                stop.request(cancelled())
+                await asyncio.wait([turn], timeout=STOP_SECONDS)
 
-    async def _take_turn(
-        self, thread_id: str, prompt: str, options: ChatOptions, run: RunContext
-    ) -> ChatState:
-        if unknown := options.keys() - ChatOptions.__annotations__.keys():
-            raise TypeError(f"Unknown option: {', '.join(sorted(unknown))}")
-        thread_id = str(thread_id)
-        inputs = cast(ChatState, {"conversation_id": thread_id, **options, "prompt": prompt})
+    async def _take_turn(self, inputs: ChatState, emit: Emit, stop: Stop) -> TurnResult:
+        thread_id = cast(str, inputs["thread_id"])
         async with self._locks.take(thread_id):
-            run.follows_refusal = self._refused.pop(thread_id, False)
-            state = await run_turn(self.graph, thread_id, inputs, run)
-            if run.was_refused:
-                self._refused[thread_id] = True
-        if not state.get("error") and run.wants_summary and thread_id not in self._summaries:
-            summary = asyncio.create_task(self._summarise(thread_id, options, run))
-            self._summaries[thread_id] = summary
-            summary.add_done_callback(lambda _: self._summaries.pop(thread_id))
-        return state
+            result = await self.graph.run_turn(thread_id, inputs, emit=emit, stop=stop)
+        if result.to_summarise and not stop.reason:
+            summarise = partial(self._summarise, thread_id, inputs, *result.to_summarise)
+            self._summaries.begin(thread_id, inputs["run_id"] or "", summarise)
+        return result
 
-    async def _summarise(self, thread_id: str, options: ChatOptions, run: RunContext) -> None:
-        """After the reply, so that nobody waits for it."""
-        context = Context(run.context.summary, [*run.left_out, *run.context_after.messages])
-        try:
-            compaction = await self._bot.compact(context, run.budget, options)
-        except ChatloomError as error:
-            logger.warning("A summary failed with %s", error.code)
-            return
-        if compaction is None:
+    async def _summarise(
+        self, thread_id: str, options: ChatOptions, context: Context, budget: Budget
+    ) -> None:
+        if (compaction := await self._bot.compact(context, budget, options)) is None:
             return
         async with self._locks.take(thread_id):
             config: RunnableConfig = {"configurable": {"thread_id": thread_id}}
             messages = (await self.graph.aget_state(config)).values["messages"]
             # Turns that came meanwhile stay, after the messages that the summary left.
-            if (first := compaction.context.messages[0]) in messages:
-                kept = messages[messages.index(first) :]
-                update = {"summary": compaction.context.summary, "messages": kept}
+            ids = [message.id for message in messages]
+            if (first := compaction.context.messages[0].id) in ids:
+                update = unstreamed_messages(messages[ids.index(first) :])
+                update["summary"] = compaction.context.summary
                 await self.graph.aupdate_state(config, update, as_node="postprocess")
 
-    def _open_storage(self) -> SqliteCheckpoints:
-        config = self._bot.config
+    def _open_storage(self, config: ChatConfig) -> tuple[SqliteCheckpoints, Path]:
+        """The checkpoints, and the folder for pictures."""
         if config.checkpoint_path:
             path = Path(config.checkpoint_path).expanduser()
             path.parent.mkdir(parents=True, exist_ok=True)
-            checkpoints, folder = SqliteCheckpoints(path), Path(f"{path}.images")
-        else:
-            checkpoints, folder = SqliteCheckpoints(), Path(mkdtemp(prefix="chatloom-"))
-            weakref.finalize(self, rmtree, folder, ignore_errors=True)
-        self._bot.config = replace(
-            config, picture_store=config.picture_store or FolderStore(folder)
-        )
-        return checkpoints
+            return SqliteCheckpoints(path), Path(f"{path}.images")
+        folder = Path(mkdtemp(prefix="chatloom-"))
+        weakref.finalize(self, rmtree, folder, ignore_errors=True)
+        return SqliteCheckpoints(), folder
 
     async def _settle(self) -> None:
         """Finish this event loop's summaries, and close its connections."""
-        loop = asyncio.get_running_loop()
-        await asyncio.gather(*(t for t in self._summaries.values() if t.get_loop() is loop))
+        await self._summaries.finish()
         await self._bot.models.aclose()
 
     def close(self) -> None:
-        self._loop.close(self._settle)
+        if self._bot.portal.is_open:
+            self._bot.portal.run(self._settle)
+            self._bot.portal.close()
         self._checkpoints.close()
 
     async def aclose(self) -> None:
@@ -176,9 +206,25 @@ class ChatAgent:
         await self.aclose()
 
 
-def only_tokens(receive: Callable[[str], None]) -> Emit:
-    def emit(event: LiveEvent) -> None:
-        if isinstance(event, Token):
-            receive(event.text)
-
-    return emit
+def turn_inputs(
+    thread_id: str,
+    prompt: str,
+    model: str | None,
+    images: Images,
+    system_prompt: str | None,
+    temperature: float | None,
+    options: NamedOptions,
+) -> ChatState:
+    if unknown := options.keys() - NamedOptions.__annotations__.keys():
+        raise TypeError(f"Unknown option: {', '.join(sorted(unknown))}")
+    inputs: ChatState = {
+        "conversation_id": str(thread_id),
+        "thread_id": str(thread_id),
+        "run_id": uuid4().hex,
+        "prompt": prompt,
+        "model": model,
+        "images": images,
+        "system_prompt": system_prompt,
+        "temperature": temperature,
+    }
+    return cast(ChatState, {**inputs, **options})

@@ -1,24 +1,25 @@
 import asyncio
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from copy import copy
 from zoneinfo import ZoneInfo
+
+from langchain_core.messages import BaseMessage
 
 from ..attachments import PictureReader
 from ..context.budget import Budget
-from ..context.message import Context, Message, count_tokens
+from ..context.message import Context
 from ..context.phrases import PHRASES
 from ..context.summary import Compaction, compact
+from ..convert import Convert
+from ..convert.template import Template
 from ..errors import ChatloomError
 from ..model.models import Models
 from ..model.providers.provider import Provider
+from ..threads import Portal
 from ..tools.toolbox import Toolbox
 from .config import ChatConfig
-from .run import RunContext
 from .state import ChatOptions
-
-if TYPE_CHECKING:
-    from ..convert import Convert
 
 
 class Bot:
@@ -31,13 +32,25 @@ class Bot:
         self.toolbox = Toolbox(
             config.tools, self.reader, config.tool_timeout, config.max_tool_output
         )
+        self.max_tool_rounds = config.max_tool_rounds
         self.phrases = PHRASES[config.language]
         self.zone = ZoneInfo(config.timezone)
-        self.converter({})  # A broken template should stop start-up, not the first turn.
+        self.portal = Portal()
+        self.calls_model = True  # False where a user's agent answers: only summaries need ours.
+        # Compiled now, so that a broken template stops start-up and not the first turn.
+        self.converter({})
+        self.system_template = system_template_of(config)
+
+    def with_tools(self, toolbox: Toolbox, max_rounds: int) -> "Bot":
+        bot = copy(self)
+        bot.toolbox, bot.max_tool_rounds = toolbox, max_rounds
+        return bot
 
     async def check(self, options: ChatOptions) -> None:
         """Refuse an unknown provider or a broken template, before any model is called."""
-        self.models.check(self.config.choices(options.get("provider"), options.get("model"))[0])
+        if self.calls_model:
+            choices = self.config.choices(options.get("provider"), options.get("model"))
+            self.models.check(choices[0])
         if options.get("text_template") or options.get("data_template"):
             await asyncio.to_thread(self.converter, options)  # A new one is slow to compile.
 
@@ -45,26 +58,20 @@ class Bot:
         text = options.get("text_template") or self.config.text_template
         return text, options.get("data_template") or self.config.data_template
 
-    def converter(self, options: ChatOptions) -> "Convert | None":
+    def converter(self, options: ChatOptions) -> Convert | None:
         text, data = self.templates(options)
         if not text and not data:
             return None
-        from ..convert import Convert  # Jinja takes 2 MB, and most bots have no template.
+        config = self.config
+        return Convert(
+            text, data, language=config.language, filters=config.filters, timezone=config.timezone
+        )
 
-        return Convert(text, data, language=self.config.language, filters=self.config.filters)
-
-    def tools_of(self, run: RunContext) -> Toolbox:
-        return run.toolbox or self.toolbox
-
-    def fixed_tokens(self, run: RunContext) -> int:
-        """What each request takes before its context."""
-        return count_tokens(run.system_prompt) + self.tools_of(run).tokens
-
-    def budget(self, run: RunContext, provider: str | None = None) -> Budget:
+    def budget(self, fixed_tokens: int, provider: str | None = None) -> Budget:
         """What is left for the summary and the messages."""
         tokens = min(self.config.max_prompt_tokens, self._context_tokens(provider))
         # Even a system prompt that fills the budget leaves room to remember something.
-        tokens = max(tokens - self.fixed_tokens(run), tokens // 4)
+        tokens = max(tokens - fixed_tokens, tokens // 4)
         return Budget(tokens, self.config.max_messages, self.config.history_window)
 
     def require_fit(self, provider: str | None, tokens: int) -> None:
@@ -82,7 +89,15 @@ class Bot:
         context: Context,
         budget: Budget,
         options: ChatOptions,
-        earlier: Sequence[Message] = (),
+        earlier: Sequence[BaseMessage] = (),
     ) -> Compaction | None:
         choices = self.config.choices(options.get("provider"), options.get("model"))
         return await compact(context, budget, self.models, choices, self.phrases, earlier)
+
+
+def system_template_of(config: ChatConfig) -> Template | None:
+    if not (source := (config.system_template or "").strip()):
+        return None
+    if config.default_system_prompt:
+        raise ValueError("Give either a system prompt or a system_template, not both")
+    return Template("system_template", source, config.language, config.filters)

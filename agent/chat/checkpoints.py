@@ -3,12 +3,11 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from functools import partial
-from inspect import signature
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
@@ -21,6 +20,7 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 
+from ..attachments import Picture
 from ..errors import storage_error
 
 T = TypeVar("T")
@@ -35,12 +35,16 @@ CREATE TRIGGER IF NOT EXISTS keep_latest BEFORE INSERT ON checkpoints BEGIN
     DELETE FROM checkpoints WHERE thread_id = NEW.thread_id
         AND checkpoint_ns = NEW.checkpoint_ns AND checkpoint_id != NEW.checkpoint_id;
 END;
+CREATE TRIGGER IF NOT EXISTS drop_old_writes BEFORE INSERT ON checkpoints BEGIN
+    DELETE FROM writes WHERE thread_id = NEW.thread_id
+        AND checkpoint_ns = NEW.checkpoint_ns AND checkpoint_id < NEW.checkpoint_id;
+END;
 """
 
 
 def strict_serializer() -> JsonPlusSerializer:
-    """Reads plain data only, so that a tampered checkpoint can't build objects."""
-    return JsonPlusSerializer(allowed_msgpack_modules=None)
+    """Reads only plain data and listed classes, so that a tampered checkpoint runs no code."""
+    return JsonPlusSerializer(allowed_msgpack_modules=[Picture])
 
 
 class Checkpoints(BaseCheckpointSaver[str]):
@@ -74,10 +78,38 @@ class Checkpoints(BaseCheckpointSaver[str]):
         task_id: str,
         task_path: str = "",
     ) -> None:
-        """Keep nothing of an unfinished step: no run is resumed, and it may hold anything."""
+        await self.in_thread(self.put_writes, config, writes, task_id, task_path)
 
-    # LangGraph asks for it in each run, and working it out takes as long as an SQL statement.
-    aput_writes.__signature__ = signature(aput_writes)  # type: ignore[attr-defined]
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        """What a turn's subgraphs have saved goes once the turn is over."""
+        saved = super().put(config, checkpoint, metadata, new_versions)
+        place = config["configurable"]
+        thread_id = str(place["thread_id"])
+        if place.get("checkpoint_ns"):
+            self._nested.add(thread_id)
+        elif thread_id in self._nested and not checkpoint["channel_values"].get("progress"):
+            self.drop_nested(thread_id)
+            self._nested.discard(thread_id)
+        return saved
+
+    @cached_property
+    def _nested(self) -> set[str]:
+        """The threads in which a subgraph has saved something."""
+        return set()
+
+    def drop_nested(self, thread_id: str) -> None:
+        """Not those of a subgraph that keeps its own memory, whose namespace has no task's id."""
+        raise NotImplementedError
+
+    def allow(self, classes: Collection[type]) -> None:
+        """Let checkpoints hold instances of these classes, beside plain data and messages."""
+        self.serde = cast(JsonPlusSerializer, self.serde).with_msgpack_allowlist(classes)
 
     async def adelete_thread(self, thread_id: str) -> None:
         await self.in_thread(self.delete_thread, thread_id)
@@ -109,6 +141,12 @@ class SqliteCheckpoints(Checkpoints, SqliteSaver):
         self.executor = ThreadPoolExecutor(1, "checkpoints")
         self.setup()
         connection.executescript(SETUP)
+
+    def drop_nested(self, thread_id: str) -> None:
+        with self.cursor() as cursor:
+            for table in ("checkpoints", "writes"):
+                nested = f"DELETE FROM {table} WHERE thread_id = ? AND checkpoint_ns LIKE '%:%'"
+                cursor.execute(nested, [thread_id])
 
     def scrub(self) -> bool:
         with self.cursor() as cursor:

@@ -34,6 +34,7 @@ class ChatConfig:
     default_model: str | None = None
     fallbacks: Sequence[ModelChoice] = ()
     default_system_prompt: str | None = None
+    system_template: str | None = None
     temperature: float | None = None
     max_tokens: int | None = None
     callbacks: Sequence[BaseCallbackHandler] = ()
@@ -46,6 +47,8 @@ class ChatConfig:
     max_tool_rounds: int = defaults.MAX_TOOL_ROUNDS
     tool_timeout: float = defaults.TOOL_SECONDS
     max_tool_output: int = defaults.MAX_TOOL_OUTPUT
+
+    node_timeout: float = defaults.NODE_SECONDS
 
     max_prompt_tokens: int = defaults.MAX_PROMPT_TOKENS
     max_messages: int = defaults.MAX_MESSAGES
@@ -65,8 +68,6 @@ class ChatConfig:
     def build_models(self) -> Models:
         default = self.llm or self.default_server()
         providers = {"default": default, **self.providers} if default else self.providers
-        if not providers:
-            raise ValueError("No provider: give ChatConfig a base_url, or set LLM_BASE_URL")
         return Models(providers, self.callbacks)
 
     def default_server(self) -> Provider | None:

@@ -19,15 +19,19 @@ TRY_LOCK = "SELECT pg_try_advisory_lock(hashtextextended('checkpoint tables', 0)
 HAS_TRIGGER = (
     "SELECT FROM pg_trigger WHERE tgrelid = 'checkpoints'::regclass AND tgname = 'keep_latest'"
 )
-KEEP_LATEST = """
+PRUNE = """
 CREATE OR REPLACE FUNCTION keep_latest_checkpoint() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     DELETE FROM checkpoints WHERE thread_id = NEW.thread_id
         AND checkpoint_ns = NEW.checkpoint_ns AND checkpoint_id != NEW.checkpoint_id;
     DELETE FROM checkpoint_blobs WHERE thread_id = NEW.thread_id
         AND checkpoint_ns = NEW.checkpoint_ns
         AND version IS DISTINCT FROM NEW.checkpoint -> 'channel_versions' ->> channel;
+    DELETE FROM checkpoint_writes WHERE thread_id = NEW.thread_id
+        AND checkpoint_ns = NEW.checkpoint_ns AND checkpoint_id < NEW.checkpoint_id;
     RETURN NULL;
 END $$;
+"""
+KEEP_LATEST = """
 CREATE TRIGGER keep_latest AFTER INSERT ON checkpoints
     FOR EACH ROW EXECUTE FUNCTION keep_latest_checkpoint();
 """
@@ -49,9 +53,16 @@ class PostgresCheckpoints(Checkpoints, PostgresSaver):
         while self.conn.execute(TRY_LOCK).fetchone() != {"taken": True}:
             time.sleep(PAUSE)
         self.setup()
+        self.conn.execute(PRUNE)
         if not self.conn.execute(HAS_TRIGGER).rowcount:
             self.conn.execute(KEEP_LATEST)
         self.conn.execute("SELECT pg_advisory_unlock_all()")
+
+    def drop_nested(self, thread_id: str) -> None:
+        with self.lock:
+            for table in ("checkpoints", "checkpoint_blobs", "checkpoint_writes"):
+                nested = f"DELETE FROM {table} WHERE thread_id = %s AND checkpoint_ns LIKE '%%:%%'"
+                self.conn.execute(nested, [thread_id])
 
     def call(self, function: Callable[[], T], asked_at: float) -> T:
         """Each of the saver's calls is safe to repeat, so it can wait out a restart."""

@@ -1,53 +1,125 @@
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+"""The state is the turn: what one node writes is what the next one reads."""
 
-from langgraph.channels import UntrackedValue
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, NotRequired, cast
+
+from langchain_core.messages import BaseMessage
+from langgraph.graph import add_messages
+from pydantic import JsonValue
 from typing_extensions import TypedDict
 
 from ..attachments import Picture
-from ..context.message import Message
+from ..context.message import text_of
+from ..context.rounds import BETWEEN_ROUNDS
 from ..errors import ErrorInfo
 from ..model.exchange import JsonObject, TokenUsage
-from .run import RunContext
+from .progress import Progress
 
 
-class ChatOptions(TypedDict, total=False):
+class Passage(TypedDict):
+    """Text that the model is shown beside the user's message, for one turn."""
+
+    text: str
+    title: NotRequired[str]
+
+
+class NamedOptions(TypedDict, total=False):
+    """The options that `ChatAgent` takes only by name."""
+
+    provider: str | None
+    user_id: str | None
+    conversation_id: str | None
+    user_info: Mapping[str, Any] | None
+    claims: Mapping[str, JsonValue] | None
+    text_template: str | None
+    data_template: str | None
+
+
+class ChatOptions(NamedOptions, total=False):
     """What a caller may set for one turn."""
 
-    model: Annotated[str | None, UntrackedValue]
-    provider: Annotated[str | None, UntrackedValue]
-    images: Annotated[Sequence[str | bytes] | None, UntrackedValue]
-    system_prompt: Annotated[str | None, UntrackedValue]
-    temperature: Annotated[float | None, UntrackedValue]
-    user_id: Annotated[str | None, UntrackedValue]
-    conversation_id: Annotated[str | None, UntrackedValue]
-    user_info: Annotated[Mapping[str, Any] | None, UntrackedValue]
-    text_template: Annotated[str | None, UntrackedValue]
-    data_template: Annotated[str | None, UntrackedValue]
+    model: str | None
+    images: Sequence[str | bytes] | None
+    system_prompt: str | None  # preprocess replaces it with the one that the model will get.
+    temperature: float | None
 
 
-class ChatState(ChatOptions, total=False):
-    """An untracked field lasts one turn. Only the last three reach the checkpoint."""
+class Given(TypedDict):
+    """What the caller has set this time, to tell it from what an abandoned turn left behind."""
 
-    prompt: Annotated[str, UntrackedValue]
-    error: Annotated[ErrorInfo | None, UntrackedValue]
+    keys: list[str]
+    question_id: str | None  # If the prompt came as a message.
 
-    # From preprocess.
-    run: Annotated[RunContext, UntrackedValue]
-    validated_prompt: Annotated[str, UntrackedValue]
-    preprocessed_images: Annotated[list[Picture], UntrackedValue]
-    db_image_keys: Annotated[list[str], UntrackedValue]
 
-    # From convert.
-    text: Annotated[str | None, UntrackedValue]
-    data: Annotated[JsonObject | None, UntrackedValue]
+class ChatInput(ChatOptions, total=False):
+    """All that a turn starts from. It is cleared when the turn ends."""
 
-    # From postprocess.
-    response_content: Annotated[str, UntrackedValue]
-    token_usage: Annotated[TokenUsage | None, UntrackedValue]
+    prompt: str
+    thread_id: str | None
+    run_id: str | None
+    user_name: str | None
+    room_id: str | None
+    room_name: str | None
+    given: Given
 
-    # From generate, together and only once the model has answered: a run that fails or is
-    # cancelled leaves them as they were.
-    messages: list[Message]
+
+class Memory(TypedDict, total=False):
+    """What the model is shown of earlier turns."""
+
+    messages: Annotated[list[BaseMessage], add_messages]
     summary: str
-    last_run_id: str
+
+
+class ChatOutput(TypedDict, total=False):
+    """What a turn gives. It stays in the state until the next turn begins."""
+
+    validated_prompt: str  # From preprocess. generate makes the user's message from these two.
+    db_image_keys: list[str]
+    text: str | None  # From convert.
+    data: JsonObject | None
+    response_content: str  # From postprocess.
+    token_usage: TokenUsage | None
+    error: ErrorInfo | str | None  # From any node. The router makes an `ErrorInfo` of a string.
+
+
+class Loaded(TypedDict):
+    """How `messages` and `summary` were last made from a log."""
+
+    profile: str
+    summary_seq: int  # Where the summary ends.
+
+
+class ChatState(ChatInput, Memory, ChatOutput, total=False):
+    # From preprocess, and cleared when the turn ends.
+    preprocessed_images: list[Picture]
+    passages: list[Passage]
+    progress: Progress
+
+    # About the last turn.
+    last_run_id: str | None  # Set if `messages` ends with that run's turn, as a log would have it.
+    loaded: Loaded  # Set where a log is the truth.
+    was_filtered: bool  # A provider refused it, perhaps for what it was shown.
+
+
+TURN_KEYS = (*ChatInput.__annotations__, "preprocessed_images", "passages", "progress")
+
+
+def cleared(state: ChatState, keys: Sequence[str]) -> ChatState:
+    """An update that sets these keys to None, since LangGraph can't remove one."""
+    return cast(ChatState, {key: None for key in keys if state.get(key) is not None})
+
+
+def reply_messages(state: ChatState) -> list[BaseMessage]:
+    """What follows the user's message: any tool rounds, and the answer."""
+    messages, progress = state["messages"], state["progress"]
+    for index in reversed(range(len(messages))):
+        id = messages[index].id
+        if id == progress["question_id"] or id not in progress["message_ids"]:
+            return messages[index + 1 :]
+    return messages
+
+
+def reply_text(state: ChatState) -> str:
+    """All that the bot says in this turn, with a blank line between tool rounds."""
+    texts = (text_of(message) for message in reply_messages(state) if message.type == "ai")
+    return BETWEEN_ROUNDS.join(filter(None, texts))

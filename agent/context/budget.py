@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from .message import Context, Message, count_tokens, shortened, total_tokens
+from langchain_core.messages import BaseMessage
+
+from .message import Context, count_tokens, shortened, tokens_of, total_tokens
 
 # Shares of the budget. Summarising starts early, so that the next turn still fits meanwhile.
 SUMMARISE_ABOVE = 0.8
@@ -25,7 +27,7 @@ class Budget:
         )
 
     def holds(self, context: Context) -> bool:
-        return context.tokens <= self.tokens and len(context.messages) <= self.messages
+        return len(context.messages) <= self.messages and context.tokens <= self.tokens
 
 
 def since_silence(context: Context, budget: Budget) -> Context:
@@ -34,8 +36,8 @@ def since_silence(context: Context, budget: Budget) -> Context:
         return context
     longest, start, previous = budget.silence.total_seconds(), 0, None
     for index, message in enumerate(context.messages):
-        if (at := message.get("at")) is not None:
-            if previous is not None and at - previous > longest and message["role"] == "user":
+        if (at := message.additional_kwargs.get("at")) is not None:
+            if previous is not None and at - previous > longest and message.type == "human":
                 start = index
             previous = max(at, previous or at)
     return Context("", context.messages[start:]) if start else context
@@ -60,7 +62,7 @@ def shrink(context: Context) -> Context | None:
     return Context("", context.messages) if context.summary else None
 
 
-def split_for_summary(context: Context, budget: Budget) -> tuple[list[Message], int]:
+def split_for_summary(context: Context, budget: Budget) -> tuple[list[BaseMessage], int]:
     """What to summarise, at most one budget's worth, and where the messages that stay begin."""
     space = budget.share(KEPT_BY_SUMMARY)
     start = newest_start(context.messages, space.tokens, space.messages)
@@ -70,34 +72,34 @@ def split_for_summary(context: Context, budget: Budget) -> tuple[list[Message], 
     return older[newest_start(older, tokens, len(older)) :], start
 
 
-def in_blocks(messages: Sequence[Message], budget: Budget) -> list[list[Message]]:
+def in_blocks(messages: Sequence[BaseMessage], budget: Budget) -> list[list[BaseMessage]]:
     """Each small enough to be sent beside a summary."""
-    blocks: list[list[Message]] = []
+    blocks: list[list[BaseMessage]] = []
     space = 0
     for message in shorten_all(messages, budget):
-        if message["tokens"] > space:
+        if tokens_of(message) > space:
             blocks.append([])
             space = budget.share(SUMMARISE_ABOVE).tokens
         blocks[-1].append(message)
-        space -= message["tokens"]
+        space -= tokens_of(message)
     return blocks
 
 
-def shorten_all(messages: Sequence[Message], budget: Budget) -> list[Message]:
+def shorten_all(messages: Sequence[BaseMessage], budget: Budget) -> list[BaseMessage]:
     """One huge paste must not push all else out."""
     return [shortened(message, budget.share(LARGEST_OLD_MESSAGE).tokens) for message in messages]
 
 
-def newest_start(messages: list[Message], tokens: int, count: int) -> int:
+def newest_start(messages: list[BaseMessage], tokens: int, count: int) -> int:
     """Where the longest ending that fits begins, the last turn at least.
 
     It begins at a user's message, so that no tool call is parted from its result.
     """
     start = None
     for index in reversed(range(len(messages))):
-        tokens -= messages[index]["tokens"]
+        tokens -= tokens_of(messages[index])
         if start is not None and (tokens < 0 or len(messages) - index > count):
             return start
-        if messages[index]["role"] == "user":
+        if messages[index].type == "human":
             start = index
     return 0

@@ -1,36 +1,29 @@
-"""The messages of a context, and what they cost."""
+"""The messages of a context, and what they cost.
+
+They are LangChain's. Their `additional_kwargs` may hold `at` (epoch seconds), `seq` (their place in
+the log) and `images` (the keys of their pictures).
+"""
 
 import math
+import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NotRequired
+from typing import Any, cast
 
-from typing_extensions import TypedDict
+from langchain_core.messages import BaseMessage, HumanMessage
 
-from ..model.exchange import ModelReply, WireToolCall
+from ..model.exchange import JsonObject, WireMessage
+from ..model.langchain.messages import calls_of, from_langchain, to_langchain
 
 FRAMING_TOKENS = 4
 CUT_MARK = "\n[…]\n"
-
-
-class Message(TypedDict):
-    """A message as a checkpoint keeps it. LangChain accepts such dicts wherever it takes one."""
-
-    role: Literal["user", "assistant", "tool"]
-    content: str
-    tokens: int
-    at: NotRequired[float]  # Epoch seconds.
-    seq: NotRequired[int]  # Its place in the log, if there is one.
-    images: NotRequired[list[str]]  # Keys.
-    tool_calls: NotRequired[list[WireToolCall]]
-    tool_call_id: NotRequired[str]
-    reasoning_content: NotRequired[str]
+FACTS = ("at", "seq", "images")
 
 
 @dataclass(frozen=True, slots=True)
 class Context:
     summary: str
-    messages: list[Message]
+    messages: list[BaseMessage]
 
     @property
     def tokens(self) -> int:
@@ -39,49 +32,69 @@ class Context:
 
 def count_tokens(text: str) -> int:
     """An offline estimate: a token for each Chinese character, and 0.3 for each ASCII one."""
-    wide = (len(text.encode()) - len(text)) / 2
+    wide = (len(text.encode(errors="replace")) - len(text)) / 2
     return math.ceil(wide + 0.3 * max(len(text) - wide, 0))
 
 
-def total_tokens(messages: Iterable[Message]) -> int:
-    return sum([message["tokens"] for message in messages])
+def tokens_of(message: BaseMessage) -> int:
+    tokens = count_tokens(text_of(message)) + FRAMING_TOKENS
+    for call in calls_of(message):
+        tokens += count_tokens(str(call["function"]))
+    return tokens
 
 
-def text_message(role: Literal["user", "assistant", "tool"], content: str) -> Message:
-    return {"role": role, "content": content, "tokens": count_tokens(content) + FRAMING_TOKENS}
+def total_tokens(messages: Iterable[BaseMessage]) -> int:
+    return sum(map(tokens_of, messages))
 
 
-def user_message(content: str, at: float, images: Sequence[str] = ()) -> Message:
-    message = text_message("user", content)
-    message["at"] = at
-    if images:
-        message["images"] = list(images)
-    return message
+def text_of(message: BaseMessage) -> str:
+    return message.content if isinstance(message.content, str) else str(message.text)
 
 
-def reply_message(reply: ModelReply) -> Message:
-    message = text_message("assistant", reply.content)
-    if reply.tool_calls:
-        message["tool_calls"] = reply.tool_calls
-        message["tokens"] += sum(count_tokens(str(call["function"])) for call in reply.tool_calls)
-        if reply.reasoning:
-            message["reasoning_content"] = reply.reasoning
-    return message
+def pictures_of(message: BaseMessage) -> Sequence[str]:
+    return cast(Sequence[str], message.additional_kwargs.get("images", ()))
 
 
-def tool_message(call_id: str, content: str) -> Message:
-    message = text_message("tool", content)
-    message["tool_call_id"] = call_id
-    return message
+def new_id() -> str:
+    return secrets.token_hex(8)
 
 
-def shortened(message: Message, tokens: int) -> Message:
-    """The message with its middle cut out, if it takes more than `tokens`."""
-    content = message["content"]
-    own = count_tokens(content)
-    if own <= tokens:
+def user_message(text: str, pictures: Sequence[str] = (), **facts: Any) -> HumanMessage:
+    if pictures:
+        facts["images"] = list(pictures)
+    return HumanMessage(text, id=new_id(), additional_kwargs=facts)
+
+
+def shortened_text(text: str, tokens: int) -> str:
+    """The text with its middle cut out, if it takes more than `tokens`."""
+    if (own := count_tokens(text)) <= tokens:
+        return text
+    keep = max(len(text) * tokens // own // 2, 1)
+    return text[:keep] + CUT_MARK + text[-keep:]
+
+
+def shortened(message: BaseMessage, tokens: int) -> BaseMessage:
+    text = text_of(message)
+    shorter = shortened_text(text, tokens)
+    return message if shorter is text else message.model_copy(update={"content": shorter})
+
+
+def without_reasoning(message: BaseMessage) -> BaseMessage:
+    """Providers want reasoning back only within the tool loop that it belongs to."""
+    facts = dict(message.additional_kwargs)
+    if facts.pop("reasoning_content", None) is None:
         return message
-    keep = max(len(content) * tokens // own // 2, 1)
-    content = content[:keep] + CUT_MARK + content[-keep:]
-    cost = message["tokens"] - own + count_tokens(content)
-    return {**message, "content": content, "tokens": cost}
+    return message.model_copy(update={"additional_kwargs": facts})
+
+
+def as_stored(message: BaseMessage) -> JsonObject:
+    """OpenAI's shape, with our facts. Sessions hold these, as do the checkpoints of version 0.1."""
+    facts = message.additional_kwargs
+    return {**from_langchain(message), **{name: facts[name] for name in FACTS if name in facts}}
+
+
+def from_stored(stored: JsonObject) -> BaseMessage:
+    message = to_langchain(cast(WireMessage, stored))
+    message.id = new_id()
+    message.additional_kwargs |= {name: stored[name] for name in FACTS if name in stored}
+    return message

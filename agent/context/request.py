@@ -1,61 +1,113 @@
 """A context as a provider gets it: one system message, alternating roles, nothing empty."""
 
 from collections.abc import Mapping, Sequence
+from typing import cast
+
+from langchain_core.messages import BaseMessage, ToolMessage
 
 from ..model.exchange import JsonObject, WireMessage
+from ..model.langchain.messages import calls_of, from_langchain
 from ..model.request.content import Content, joined
-from .message import Message
+from .message import pictures_of, text_of
 from .phrases import Phrases
+from .rounds import BETWEEN_ROUNDS
 
 # A picture costs as much as pages of text, on every request that holds it.
 PICTURE_TURNS = 3
 MOST_PICTURES = 10
 
 
-def recent_pictures(messages: Sequence[Message]) -> list[str]:
+def recent_pictures(messages: Sequence[BaseMessage]) -> list[str]:
     """The keys of the pictures that the model sees: the newest, from the last few turns."""
     keys: list[str] = []
     replies = 0
     for message in reversed(messages):
-        replies += message["role"] == "assistant" and "tool_calls" not in message
+        replies += message.type == "ai" and not calls_of(message)
         if replies >= PICTURE_TURNS:
             break
-        keys += reversed(message.get("images", ()))
+        keys += reversed(pictures_of(message))
     return list(dict.fromkeys(keys))[:MOST_PICTURES]
 
 
 def wire_messages(
-    system: str, messages: Sequence[Message], pictures: Mapping[str, str], phrases: Phrases
+    system: str, messages: Sequence[BaseMessage], pictures: Mapping[str, str], phrases: Phrases
 ) -> list[WireMessage]:
-    """`pictures` has a data URL for each key to show. The others become a placeholder."""
-    wire: list[WireMessage] = [{"role": "system", "content": system}]
-    if messages[0]["role"] != "user":
-        wire.append({"role": "user", "content": phrases.opening})
+    """Valid whatever a node or a cancel has left in `messages`.
+
+    `pictures` has a data URL for each key to show. The others become a placeholder.
+    """
+    request = RequestMessages(system, phrases)
     # A sticker that was posted forty times is shown once, where it was posted last.
-    last_posted = {key: m for m in messages for key in m.get("images", ())} if pictures else {}
+    last_posted = {key: m for m in messages for key in pictures_of(m)} if pictures else {}
     for message in messages:
-        item: WireMessage = {"role": message["role"], "content": message["content"]}
-        if "images" in message:
+        if message.type == "ai":
+            request.add_reply(message)
+        elif message.type == "tool":
+            request.add_result(cast(ToolMessage, message).tool_call_id, text_of(message))
+        elif message.type == "system":
+            request.add_instructions(text_of(message))
+        else:
             own = {key: url for key, url in pictures.items() if last_posted[key] is message}
-            item["content"] = with_pictures(message, own, phrases)
-        elif "tool_call_id" in message:
-            item["tool_call_id"] = message["tool_call_id"]
-        elif "tool_calls" in message:
-            item["tool_calls"] = message["tool_calls"]
-            if "reasoning_content" in message:
-                item["reasoning_content"] = message["reasoning_content"]
-        if item["role"] == wire[-1]["role"] != "tool":
-            item["content"] = joined(wire.pop()["content"], item["content"], "\n")
-        wire.append(item)
-    return wire
+            request.add_question(user_content(message, own, phrases))
+    request.close_calls()
+    return request.messages
 
 
-def with_pictures(message: Message, pictures: Mapping[str, str], phrases: Phrases) -> Content:
-    hidden = [phrases.picture for key in message["images"] if key not in pictures]
-    text = " ".join([message["content"], *hidden]).strip()
+class RequestMessages:
+    """Takes messages in any order, and keeps the list valid."""
+
+    def __init__(self, system: str, phrases: Phrases) -> None:
+        self.messages: list[WireMessage] = [{"role": "system", "content": system}]
+        self._phrases = phrases
+        self._open_calls: list[str] = []
+
+    def add_instructions(self, text: str) -> None:
+        self.messages[0]["content"] = joined(self.messages[0]["content"], text)
+
+    def add_question(self, content: Content) -> None:
+        self.close_calls()
+        if self.messages[-1]["role"] == "tool":
+            self.messages.append({"role": "assistant", "content": self._phrases.no_reply})
+        self._add({"role": "user", "content": content or self._phrases.no_text})
+
+    def add_reply(self, message: BaseMessage) -> None:
+        self.close_calls()
+        if len(self.messages) == 1:
+            self.messages.append({"role": "user", "content": self._phrases.opening})
+        item: WireMessage = {"role": "assistant", "content": text_of(message)}
+        if calls := calls_of(message):
+            item["tool_calls"], self._open_calls = calls, [call["id"] for call in calls]
+            if reasoning := message.additional_kwargs.get("reasoning_content"):
+                item["reasoning_content"] = reasoning
+        elif not item["content"]:
+            item["content"] = self._phrases.no_reply
+        self._add(item)
+
+    def add_result(self, call_id: str, text: str) -> None:
+        """A result without a call is left out."""
+        if call_id in self._open_calls:
+            self._open_calls.remove(call_id)
+            self.messages.append({"role": "tool", "content": text or '""', "tool_call_id": call_id})
+
+    def close_calls(self) -> None:
+        while self._open_calls:
+            self.add_result(self._open_calls[0], self._phrases.no_result)
+
+    def _add(self, item: WireMessage) -> None:
+        if item["role"] == self.messages[-1]["role"]:
+            between = BETWEEN_ROUNDS if item["role"] == "assistant" else "\n"
+            item["content"] = joined(self.messages.pop()["content"], item["content"], between)
+        self.messages.append(item)
+
+
+def user_content(message: BaseMessage, pictures: Mapping[str, str], phrases: Phrases) -> Content:
+    if not (keys := pictures_of(message)):
+        is_text = isinstance(message.content, str)
+        return text_of(message) if is_text else from_langchain(message)["content"]
+    hidden = [phrases.picture for key in keys if key not in pictures]
     shown: list[JsonObject] = [
         {"type": "image_url", "image_url": {"url": pictures[key]}}
-        for key in dict.fromkeys(message["images"])
+        for key in dict.fromkeys(keys)
         if key in pictures
     ]
-    return joined(text, shown)
+    return joined(" ".join([text_of(message), *hidden]).strip(), shown)

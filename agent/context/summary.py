@@ -3,29 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from langchain_core.messages import BaseMessage
+
 from ..errors import ChatloomError
-from ..model.exchange import Attempt, ModelChoice, ModelReply, ModelRequest
+from ..model.exchange import Attempt, ModelChoice, ModelRequest, TokenUsage, add_usage, usage_of
+from ..model.langchain.messages import calls_of
 from ..model.models import Models
 from ..text import json_line
 from .budget import Budget, in_blocks, since_silence, split_for_summary
-from .message import (
-    Context,
-    Message,
-    count_tokens,
-    shortened,
-    text_message,
-    total_tokens,
-)
+from .message import Context, count_tokens, pictures_of, shortened_text, text_of, total_tokens
 from .phrases import Phrases
 
 SUMMARY_SHARE = 0.15
+ROLES = {"human": "user", "ai": "assistant"}
 
 
 @dataclass(frozen=True, slots=True)
 class Compaction:
     context: Context  # The new summary, and the messages that stay.
     model: str
-    tokens: tuple[int, int]  # The calls' prompt and completion; estimated if not reported.
+    usage: TokenUsage  # Estimated, if the provider reported none.
 
 
 async def compact(
@@ -34,7 +31,7 @@ async def compact(
     models: Models,
     choices: Sequence[ModelChoice],
     phrases: Phrases,
-    earlier: Sequence[Message] = (),
+    earlier: Sequence[BaseMessage] = (),
 ) -> Compaction | None:
     """None where nothing is old enough. Raises what the model raises.
 
@@ -45,7 +42,7 @@ async def compact(
     older, start = split_for_summary(context, budget)
     if not older:
         return None
-    summary, spent = context.summary, (0, 0)
+    summary, spent = context.summary, usage_of(0, 0)
     size = max(budget.share(SUMMARY_SHARE).tokens, 50)
     attempts: list[Attempt] = []
     for block in [*in_blocks(earlier, budget), older]:
@@ -57,14 +54,14 @@ async def compact(
                 raise
             continue  # Asking again would be no use, so these messages are left out.
         # Cut here and not by `max_tokens`, which a reasoning model would spend before it writes.
-        summary = shortened(text_message("assistant", reply.content.strip()), size * 2)["content"]
-        prompt, completion = tokens_used(reply, block)
-        spent = spent[0] + prompt, spent[1] + completion
-    return Compaction(Context(summary, context.messages[start:]), attempts[-1].model, spent)
+        summary = shortened_text(reply.content.strip(), size * 2)
+        used = reply.usage or usage_of(total_tokens(block), count_tokens(reply.content))
+        spent = add_usage(spent, used) or spent
+    return Compaction(Context(summary, context.messages[start:]), attempts[-1]["model"], spent)
 
 
 def summary_request(
-    summary: str, messages: Sequence[Message], tokens: int, phrases: Phrases
+    summary: str, messages: Sequence[BaseMessage], tokens: int, phrases: Phrases
 ) -> ModelRequest:
     lines = [json_line({"earlier_summary": summary})] if summary else []
     lines += (transcript_line(message, phrases) for message in messages)
@@ -77,15 +74,9 @@ def summary_request(
     )
 
 
-def tokens_used(reply: ModelReply, messages: Sequence[Message]) -> tuple[int, int]:
-    if reply.usage:
-        return reply.usage["prompt_tokens"], reply.usage["completion_tokens"]
-    return total_tokens(messages), count_tokens(reply.content)
-
-
-def transcript_line(message: Message, phrases: Phrases) -> bytes:
-    text = message["content"] + phrases.picture * len(message.get("images", ()))
-    line: dict[str, object] = {message["role"]: text}
-    if "tool_calls" in message:
-        line["calls"] = [call["function"] for call in message["tool_calls"]]
+def transcript_line(message: BaseMessage, phrases: Phrases) -> bytes:
+    text = text_of(message) + phrases.picture * len(pictures_of(message))
+    line: dict[str, object] = {ROLES.get(message.type, message.type): text}
+    if calls := calls_of(message):
+        line["calls"] = [call["function"] for call in calls]
     return json_line(line)

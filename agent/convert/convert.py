@@ -1,18 +1,28 @@
 import inspect
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
-from types import CodeType
+from datetime import datetime
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
+from .. import defaults
 from ..errors import SetupError
 from ..language import Language
-from ..text import storable
-from .compiler import compile_template
-from .errors import CallError, LineError, TemplateName
+from .errors import TemplateName
 from .filters import Filters
-from .json_output import to_object
-from .sandbox import Sandbox
+from .template import Template
+
+
+@dataclass(frozen=True)
+class ConvertInput:
+    """One rendering's values, and any templates that take the place of the `Convert`'s own."""
+
+    text_template: str | None = None
+    data_template: str | None = None
+    extras: Mapping[str, Any] | None = None
+
+
+Extras = Mapping[str, Any] | ConvertInput
 
 
 @dataclass(frozen=True)
@@ -51,8 +61,10 @@ class Convert:
         *,
         language: Language = "en",
         filters: Filters | None = None,
+        timezone: str = defaults.TIMEZONE,
     ) -> None:
         self._language = language
+        self._zone = ZoneInfo(timezone)
         self._filters = dict(filters or {})
         for name, function in self._filters.items():
             if inspect.iscoroutinefunction(function):
@@ -64,7 +76,7 @@ class Convert:
     def info(language: Language = "en") -> ConvertInfo:
         return _INFO[language]
 
-    def render(self, extras: Mapping[str, Any] | None = None) -> ConvertOutput:
+    def render(self, extras: Extras | None = None) -> ConvertOutput:
         """Render both templates, with a default message for one that is missing."""
         text = self.render_text(extras or {})
         data = self.render_data(extras or {})
@@ -73,35 +85,29 @@ class Convert:
             {"message": _NO_DATA[self._language]} if data is None else data,
         )
 
-    async def astream(self, extras: Mapping[str, Any] | None = None) -> AsyncIterator[ConvertChunk]:
+    async def astream(self, extras: Extras | None = None) -> AsyncIterator[ConvertChunk]:
         output = self.render(extras)
         yield ConvertChunk("text", output.text)
         yield ConvertChunk("data", output.data)
 
-    def render_text(self, variables: Mapping[str, Any]) -> str | None:
-        if self._text is None:
-            return None
-        with self._blaming("text_template"):
-            return storable("".join(Sandbox(self._filters).run(self._text, variables).parts))
+    def render_text(self, variables: Extras) -> str | None:
+        given = _as_input(variables)
+        template = self._compile("text_template", given.text_template) or self._text
+        return template.text(self._with_time(given)) if template else None
 
-    def render_data(self, variables: Mapping[str, Any]) -> dict[str, Any] | None:
-        if self._data is None:
-            return None
-        with self._blaming("data_template"):
-            sandbox = Sandbox(self._filters)
-            return to_object(sandbox.run(self._data, variables), sandbox.allowance)
+    def render_data(self, variables: Extras) -> dict[str, Any] | None:
+        given = _as_input(variables)
+        template = self._compile("data_template", given.data_template) or self._data
+        return template.data(self._with_time(given)) if template else None
 
-    def _compile(self, template: TemplateName, source: str | None) -> CodeType | None:
+    def _with_time(self, given: ConvertInput) -> dict[str, Any]:
+        return {"time": f"{datetime.now(self._zone):%Y-%m-%d %H:%M:%S}", **(given.extras or {})}
+
+    def _compile(self, name: TemplateName, source: str | None) -> Template | None:
         if not source or source.isspace():
             return None
-        with self._blaming(template):
-            return compile_template(source, frozenset(self._filters))
+        return Template(name, source, self._language, self._filters)
 
-    @contextmanager
-    def _blaming(self, template: TemplateName) -> Iterator[None]:
-        try:
-            yield
-        except LineError as error:
-            raise CallError(
-                template, error.line, error.stage, error.cause, self._language
-            ) from error.__cause__
+
+def _as_input(extras: Extras) -> ConvertInput:
+    return extras if isinstance(extras, ConvertInput) else ConvertInput(extras=extras)

@@ -4,7 +4,7 @@ from ..errors import ChatloomError
 from ..language import Language
 from ..text import storable
 
-TemplateName = Literal["text_template", "data_template"]
+TemplateName = Literal["text_template", "data_template", "system_template"]
 Stage = Literal["syntax", "rendering", "json"]
 
 _MESSAGES = {

@@ -27,7 +27,7 @@ def encode(value: object, allowance: Allowance, indent: int | None = None) -> st
 
 def _plain(value: object) -> object:
     if isinstance(value, Undefined):
-        value._fail_with_undefined_error()
+        str(value)  # Raises the error that names it.
     if hasattr(value, "__next__"):  # it may never end
         raise TypeError(f"a {type(value).__name__} can't be written as JSON")
     return list(value) if isinstance(value, range) else to_jsonable_python(value)

@@ -33,7 +33,9 @@ class _Missing(StrictUndefined):
     """Fails by name when used, except that `if` may ask for a key that isn't there."""
 
     __slots__ = ()
-    __repr__ = StrictUndefined._fail_with_undefined_error
+
+    def __repr__(self) -> str:
+        self._fail_with_undefined_error()
 
     def __bool__(self) -> bool:  # type: ignore[override]
         if self._undefined_obj is missing and self._undefined_hint is None:

@@ -1,26 +1,25 @@
-"""One call of a declared agent, on chat's own nodes and compaction.
+"""One call of a declared agent, on chat's own tool loop and summaries.
 
-    compact ─► generate ⇄ tools ─► read the answer ⇄ repair
-
-The nodes are called directly: a graph would add nothing here but most of the CPU time.
+summarise ─► generate ⇄ tools ─► read the answer ⇄ repair
 """
 
-import time
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import cast
 
+from langchain_core.messages import AIMessage
 from pydantic import BaseModel
 
 from ..chat.bot import Bot
-from ..chat.nodes.generate import call_model, generate
-from ..chat.nodes.tools import tools
-from ..chat.run import RunContext
-from ..chat.state import ChatState
+from ..chat.compiled import ChatGraph
+from ..chat.dependencies import Tuning
+from ..chat.progress import advanced, new_progress
+from ..chat.state import ChatState, reply_messages
 from ..context.budget import Budget, fit
-from ..context.message import Context, text_message, user_message
-from ..errors import ChatloomError
+from ..context.message import Context, count_tokens, new_id, text_of, user_message
+from ..context.rounds import rounds_of
+from ..errors import ChatloomError, ErrorInfo
 from ..language import Language
-from ..model.exchange import add_usage
 from .answer import InvalidAnswerError, read_answer
 from .errors import OutputSchemaError, ToolExecutionError
 from .results import Meta
@@ -38,108 +37,123 @@ REPAIR: dict[Language, str] = {
 }
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Call:
     spec: AgentSpec
+    loop: ChatGraph
     bot: Bot
-    run: RunContext
+    tuning: Tuning
+    state: ChatState
     meta: Meta
     summarises: bool
-    max_turns: int
+    keep_turns: int
+    max_turns: int | None
     summary_error: ChatloomError | None = None
-
-    @property
-    def ran_out_of_rounds(self) -> bool:
-        return self.run.tool_rounds >= self.bot.config.max_tool_rounds
+    ran_out_of_rounds: bool = False
 
     async def answer(self, payload: str, session: Session) -> BaseModel:
         """The session gains this turn only if it ends in a valid answer."""
-        run = self.run
-        state: ChatState = {"run": run, "conversation_id": self.meta["session_id"]}
         # The date goes with the message, so that the prompt's beginning stays the same.
         today = TODAY[self.bot.config.language].format(datetime.now(self.bot.zone))
-        message = user_message(f"{today}\n{payload}", time.time())
-        whole = Context(session.context.summary, [*session.context.messages, message])
-        try:
-            await self._settle_context(whole)
-            await self._use_tools(state)
-            result = await self._valid_answer(state)
-        finally:
-            self.meta["tool_calls"], self.meta["token_usage"] = len(run.tool_uses), run.usage
-            self.meta["model"] = run.attempts[-1].model if run.attempts else None
-        # What a failed summary left out is kept, within bounds, for the next call to summarise.
-        kept = fit(whole, run.budget.share(2)) if self.summary_error else run.context
-        session.context = Context(kept.summary, [*kept.messages, *run.steps])
+        question = user_message(f"{today}\n{payload}")
+        whole = Context(session.context.summary, [*session.context.messages, question])
+        budget = self._budget(whole)
+        await self._begin(whole, budget)
+        await self._ask(self.bot)
+        steps = reply_messages(self.state)[:-1]
+        rounds = len(rounds_of(steps)[0])
+        self.ran_out_of_rounds = 0 < rounds >= self.bot.max_tool_rounds
+        result = await self._valid_answer()
+
+        messages, reply = self.state["messages"], reply_messages(self.state)
+        kept = Context(self.state["summary"], messages[: -len(reply)])
+        if self.summary_error:  # What it left out is kept, within bounds, for the next summary.
+            kept = fit(whole, budget.share(2))
+        # Without any wrong answers, which would be a bad example to later calls.
+        session.context = Context(kept.summary, [*kept.messages, *steps, reply[-1]])
         return result
 
-    async def _settle_context(self, context: Context) -> None:
-        run, meta = self.run, self.meta
-        run.budget = self._budget(context)
-        fixed = self.bot.fixed_tokens(run)
-        meta["token_original"] = fixed + context.tokens
-        if self.summarises and not run.budget.holds(context):
+    def _budget(self, context: Context) -> Budget:
+        """Its count of messages is that of this turn and of `keep_turns` before it."""
+        starts = [index for index, m in enumerate(context.messages) if m.type == "human"]
+        count = len(context.messages) - starts[-self.keep_turns - 1 :][0]
+        return replace(self.bot.budget(self._fixed_tokens), messages=count)
+
+    @property
+    def _fixed_tokens(self) -> int:
+        return count_tokens(self.spec.system_prompt) + self.bot.toolbox.tokens
+
+    async def _begin(self, context: Context, budget: Budget) -> None:
+        """Do what preprocess does for a chat turn, after a summary if one is needed."""
+        meta, question = self.meta, context.messages[-1]
+        meta["token_original"] = self._fixed_tokens + context.tokens
+        if self.summarises and not budget.holds(context):
             try:
-                compaction = await self.bot.compact(context, run.budget, {})
+                if compaction := await self.bot.compact(context, budget, {}):
+                    context, meta["compactions"] = compaction.context, 1
+                    meta["token_usage"] = compaction.usage
             except ChatloomError as error:
                 self.summary_error, meta["compact_error"] = error, error.message
-            else:
-                if compaction:
-                    context, meta["compactions"] = compaction.context, 1
-                    prompt, completion = compaction.tokens
-                    run.usage = {
-                        "prompt_tokens": prompt,
-                        "completion_tokens": completion,
-                        "total_tokens": prompt + completion,
-                    }
-        run.context = fit(context, run.budget)
-        meta["token_compacted"] = fixed + run.context.tokens
+        context = fit(context, budget)
+        meta["token_compacted"] = self._fixed_tokens + context.tokens
+        progress = advanced(
+            new_progress(cast(str, question.id)),
+            question,
+            asked={"text": text_of(question), "pictures": []},
+            usage=meta["token_usage"],
+        )
+        self.state |= {
+            "system_prompt": self.spec.system_prompt,
+            "summary": context.summary,
+            "messages": context.messages,
+            "progress": progress,
+        }
 
-    def _budget(self, context: Context) -> Budget:
-        """Its count of messages is that of this turn and of `max_turns` before it."""
-        budget, messages = self.bot.budget(self.run), context.messages
-        starts = [index for index, message in enumerate(messages) if message["role"] == "user"]
-        return replace(budget, messages=len(messages) - starts[-self.max_turns - 1 :][0])
+    async def _ask(self, bot: Bot) -> None:
+        """Run the tool loop until the model answers."""
+        failures: list[Exception] = []
+        deps = self.loop.dependencies(bot=bot, tuning=self.tuning, on_tool_failure=failures.append)
+        self.state = cast(ChatState, await self.loop.ainvoke(self.state, context=deps))
+        progress, reply = self.state["progress"], reply_messages(self.state)
+        self.meta["iterations"] = sum(message.type == "ai" for message in reply)
+        self.meta["tool_calls"] = sum(message.type == "tool" for message in reply)
+        self.meta["token_usage"] = progress["usage"]
+        self.meta["model"] = progress["attempts"][-1]["model"] if progress["attempts"] else None
+        if not (error := cast(ErrorInfo | None, self.state.get("error"))):
+            return
+        if error["code"] != "tool_error":
+            raise ChatloomError.of(error)
+        failure = ToolExecutionError("tool_error", error["message"])
+        if not failures:  # No tool failed: the model would not stop calling them.
+            failure.finish_reason = "compact"
+        raise failure from next(iter(failures), None)
 
-    async def _use_tools(self, state: ChatState) -> None:
-        run = self.run
-        try:
-            while True:
-                await generate(state, self.bot)
-                self.meta["iterations"] += 1
-                if "tool_calls" not in run.steps[-1]:
-                    return
-                await tools(state, self.bot)
-        except ChatloomError as error:
-            if error.code != "tool_error":
-                raise
-            failure = ToolExecutionError("tool_error", error.message)
-            cause = run.tool_uses[-1].outcome.failure if run.tool_uses else None
-            if cause is None:  # No tool failed: the model would not stop calling them.
-                failure.finish_reason = "compact"
-            raise failure from cause
-
-    async def _valid_answer(self, state: ChatState) -> BaseModel:
-        run, repairs = self.run, 0
-        first = len(run.steps) - 1
+    async def _valid_answer(self) -> BaseModel:
+        repairs = 0
         while True:
             try:
-                result = read_answer(run.steps[-1]["content"], self.spec.output_model)
+                return read_answer(text_of(self.state["messages"][-1]), self.spec.output_model)
             except InvalidAnswerError as error:
-                if (repairs := repairs + 1) > MOST_REPAIRS:
-                    cut = ", and was cut off at max_tokens" if run.finish_reason == "length" else ""
-                    name = self.spec.output_model.__name__
-                    cause = f"The answer is no valid {name}{cut}: {error}"
-                    raise OutputSchemaError("provider_error", cause) from None
-                await self._repair(state, str(error))
-            else:
-                del run.steps[first:-1]  # Wrong answers would be a bad example to later calls.
-                return result
+                if repairs == MOST_REPAIRS or self.meta["iterations"] == self.max_turns:
+                    raise self._invalid(str(error)) from None
+                repairs += 1
+                await self._repair(str(error))
 
-    async def _repair(self, state: ChatState, problem: str) -> None:
+    async def _repair(self, problem: str) -> None:
         """Without tools, so that none runs again and the provider can enforce the schema."""
-        run, phrases = self.run, self.bot.phrases
-        run.steps.append(text_message("user", REPAIR[self.bot.config.language].format(problem)))
-        reply = await call_model(state, self.bot, may_call_tools=False)
-        run.steps.append(text_message("assistant", reply.content.strip() or phrases.no_reply))
-        run.usage, run.finish_reason = add_usage(run.usage, reply.usage), reply.finish_reason
-        self.meta["iterations"] += 1
+        request = user_message(REPAIR[self.bot.config.language].format(problem))
+        self.state["messages"] = [*self.state["messages"], request]
+        self.state["progress"] = advanced(self.state["progress"], request)
+        try:
+            await self._ask(self.bot.with_tools(self.bot.toolbox, max_rounds=0))
+        except ToolExecutionError:  # It only called a tool again, which is one more wrong answer.
+            nothing = AIMessage(self.bot.phrases.no_reply, id=new_id())
+            self.state |= {"messages": [*self.state["messages"], nothing], "error": None}
+            self.state["progress"] = advanced(self.state["progress"], nothing)
+            self.meta["iterations"] += 1
+
+    def _invalid(self, problem: str) -> OutputSchemaError:
+        was_cut = self.state["progress"]["finish_reason"] == "length"
+        cut = ", and was cut off at max_tokens" if was_cut else ""
+        cause = f"The answer is no valid {self.spec.output_model.__name__}{cut}: {problem}"
+        return OutputSchemaError("provider_error", cause)

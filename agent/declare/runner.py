@@ -1,17 +1,21 @@
 """Running declared agents on one model: for a group, or for the server."""
 
 import logging
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
+from uuid import uuid4
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, JsonValue, ValidationError
 from pydantic_core import PydanticSerializationError
 
 from ..chat.bot import Bot
+from ..chat.compiled import ChatGraph
 from ..chat.config import ChatConfig
-from ..chat.run import RunContext, Tuning
+from ..chat.dependencies import Dependencies, Tuning
+from ..chat.graph import build_tool_loop
 from ..context.message import Context
 from ..errors import ChatloomError, describe
 from ..model.models import Models
@@ -21,17 +25,25 @@ from ..tools.tool import ToolLike
 from ..tools.toolbox import Toolbox
 from .call import Call
 from .errors import (
-    AgentNotRegisteredError,
     FrameworkError,
     InputSchemaError,
     ToolExecutionError,
 )
 from .results import Envelope, FinishReason, Meta, Report, attach, new_meta, report_of
 from .sessions import Session, Sessions
-from .spec import AgentSpec, CompactConfig
+from .spec import AgentSpec, CompactConfig, spec_named
 
 Payload = BaseModel | Mapping[str, Any] | bytes  # Bytes are JSON.
 Tools = Sequence[ToolLike] | None
+
+
+@dataclass(frozen=True, slots=True)
+class CallRequest:
+    payload: Payload
+    tools: Tools = None
+    session_id: str | None = None
+    user_id: str | None = None
+    claims: Mapping[str, JsonValue] | None = None
 
 
 @dataclass(kw_only=True)
@@ -42,36 +54,30 @@ class Runner:
     sessions: Sessions
     namespace: str  # Keeps apart the sessions of groups that share a store.
     compaction: CompactConfig
-    max_turns: int
+    keep_turns: int
+    max_turns: int | None
     logger: logging.Logger
     parameters: Mapping[str, Any] = field(default_factory=dict)
-    _bots: dict[int, Bot] = field(default_factory=dict, init=False)
+    _loops: dict[int, ChatGraph] = field(default_factory=dict, init=False)
     _tools: ToolReader = field(default_factory=ToolReader, init=False)
 
     def spec(self, name: str) -> AgentSpec:
-        if name not in self.specs:
-            known = ", ".join(self.specs) or "none"
-            raise AgentNotRegisteredError("not_found", f"No such agent: {name!r}. Agents: {known}.")
-        return self.specs[name]
+        return spec_named(self.specs, name)
 
-    async def envelope(
-        self, name: str, payload: Payload, tools: Tools, session_id: str | None
-    ) -> Envelope:
-        meta = new_meta(name, session_id)
+    async def envelope(self, name: str, request: CallRequest) -> Envelope:
+        meta = new_meta(name, request.session_id)
         try:
-            result = await self.result(self.spec(name), payload, tools, meta)
+            result = await self.result(self.spec(name), request, meta)
         except FrameworkError as error:
             meta["error"] = error.info()
             return {"ok": False, "data": None, "finish_reason": error.finish_reason, "meta": meta}
         reason = report_of(result).finish_reason
         return {"ok": True, "data": result, "finish_reason": reason, "meta": meta}
 
-    async def result(
-        self, spec: AgentSpec, payload: Payload, tools: Tools, meta: Meta
-    ) -> BaseModel:
+    async def result(self, spec: AgentSpec, request: CallRequest, meta: Meta) -> BaseModel:
         """Fills `meta` in as it goes. Every failure is a `FrameworkError`."""
         try:
-            return await self._answer(spec, payload, tools, meta)
+            return await self._answer(spec, request, meta)
         except ChatloomError as error:
             self.logger.info("agent=%s failed with %s", spec.name, error.code)
             if isinstance(error, FrameworkError):
@@ -84,19 +90,29 @@ class Runner:
             cause = f"The call failed with {type(error).__name__}; see the log"
             raise FrameworkError("internal_error", cause) from error
 
-    async def _answer(
-        self, spec: AgentSpec, payload: Payload, tools: Tools, meta: Meta
-    ) -> BaseModel:
-        text = checked(payload, spec.input_model)
+    async def _answer(self, spec: AgentSpec, request: CallRequest, meta: Meta) -> BaseModel:
+        text = checked(request.payload, spec.input_model)
         compaction = self.compaction.overridden(spec.compact_config)
-        bot = self._bot(compaction.max_prompt_tokens)
-        run = RunContext(
-            system_prompt=spec.system_prompt,
-            toolbox=self._toolbox(tools or (), bot),
-            stop_on_tool_failure=True,
+        loop = self._loop(compaction.max_prompt_tokens)
+        bot = loop.defaults.bot
+        # The last model call that `max_turns` allows must be the answer.
+        rounds = min(self.config.max_tool_rounds, (self.max_turns or sys.maxsize) - 1)
+        call = Call(
+            spec=spec,
+            loop=loop,
+            bot=bot.with_tools(self._toolbox(request.tools or (), bot), rounds),
             tuning=Tuning(parameters=self.parameters, output_schema=spec.output_schema),
+            state={
+                "run_id": uuid4().hex,
+                "conversation_id": meta["session_id"],
+                "user_id": request.user_id,
+                "claims": request.claims,
+            },
+            meta=meta,
+            summarises=compaction.enabled,
+            keep_turns=self.keep_turns,
+            max_turns=self.max_turns,
         )
-        call = Call(spec, bot, run, meta, compaction.enabled, self.max_turns)
         async with (
             nullcontext(Session(Context("", [])))
             if meta["session_id"] in (None, "")
@@ -112,10 +128,11 @@ class Runner:
         self.logger.info("agent=%s answered, with %d tool calls", spec.name, meta["tool_calls"])
         return result
 
-    def _bot(self, tokens: int) -> Bot:
-        if tokens not in self._bots:
-            self._bots[tokens] = Bot(replace(self.config, max_prompt_tokens=tokens), self.models)
-        return self._bots[tokens]
+    def _loop(self, tokens: int) -> ChatGraph:
+        if tokens not in self._loops:
+            bot = Bot(replace(self.config, max_prompt_tokens=tokens), self.models)
+            self._loops[tokens] = build_tool_loop(Dependencies(bot=bot))
+        return self._loops[tokens]
 
     def _toolbox(self, tools: Sequence[ToolLike], bot: Bot) -> Toolbox:
         limits = self.config.tool_timeout, self.config.max_tool_output

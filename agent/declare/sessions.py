@@ -20,7 +20,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, empty_checkpoint
 
 from ..chat.checkpoints import Checkpoints, SqliteCheckpoints
-from ..context.message import Context
+from ..context.message import Context, as_stored, from_stored, without_reasoning
 from ..locks import KeyedLocks
 
 Lock = Callable[[str], AbstractAsyncContextManager[object]]
@@ -97,7 +97,7 @@ class Sessions:
     async def _write(self, thread: str, context: Context | None, seconds: float) -> None:
         checkpoint = empty_checkpoint()
         checkpoint["id"] = id_at(time.time() + seconds)
-        checkpoint["channel_values"] = {"context": context and orjson.dumps(context).decode()}
+        checkpoint["channel_values"] = {"context": context and as_text(context)}
         versions = {"context": self._store.get_next_version(None, None)}
         checkpoint["channel_versions"] = versions
 
@@ -156,4 +156,10 @@ def read_session(saved: CheckpointTuple | None) -> Session:
     stored = saved.checkpoint["channel_values"].get("context")
     if not stored or has_expired(saved):
         return Session(Context("", []), was_reset=True)
-    return Session(Context(**orjson.loads(stored)))
+    fields = orjson.loads(stored)
+    return Session(Context(fields["summary"], list(map(from_stored, fields["messages"]))))
+
+
+def as_text(context: Context) -> str:
+    messages = [as_stored(without_reasoning(message)) for message in context.messages]
+    return orjson.dumps({"summary": context.summary, "messages": messages}).decode()

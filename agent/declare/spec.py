@@ -1,17 +1,19 @@
 """`@agent_def`: a method's signature and docstring, read as an agent."""
 
 import inspect
-import sys
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from functools import wraps
+from itertools import islice
+from traceback import walk_stack
 from types import SimpleNamespace
 from typing import Any, Protocol, TypeVar, cast, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import BaseModel, ConfigDict, JsonValue, PositiveInt
 
 from ..model.exchange import JsonObject
 from ..tools.tool import ToolLike
+from .errors import AgentNotRegisteredError
 from .results import add_report_attributes
 
 In = TypeVar("In", bound=BaseModel, contravariant=True)
@@ -47,6 +49,9 @@ class BoundAgent(Protocol[In, Out]):
         payload: In | Mapping[str, Any],
         tools: Sequence[ToolLike] | None = None,
         session_id: str | None = None,
+        *,
+        user_id: str | None = None,
+        claims: Mapping[str, JsonValue] | None = None,
     ) -> Coroutine[Any, Any, Out]: ...
 
 
@@ -64,17 +69,23 @@ def agent_def(
         raise ValueError(f"ttl: a positive whole number of seconds, not {ttl!r}")
     compaction = CompactConfig.model_validate(compact_config or {})
     # Annotations that are strings may name models of the class, or of the function around it.
-    frame = sys._getframe(1)
-    names = {**(frame.f_back.f_locals if frame.f_back else {}), **frame.f_locals}
+    frames = [frame for frame, _ in islice(walk_stack(inspect.currentframe()), 1, 3)]
+    names = {name: value for frame in reversed(frames) for name, value in frame.f_locals.items()}
 
     def declare(method: Callable[..., Any]) -> AgentMethod[In, Out]:
         spec = read_spec(method, names, min(ttl, LONGEST_TTL), compaction)
 
         @wraps(method)
         async def call(
-            self: Any, payload: object, tools: object = None, session_id: object = None
+            self: Any,
+            payload: object,
+            tools: object = None,
+            session_id: object = None,
+            *,
+            user_id: object = None,
+            claims: object = None,
         ) -> object:
-            return await self._result_of(spec, payload, tools, session_id)
+            return await self._result_of(spec, payload, tools, session_id, user_id, claims)
 
         vars(call)["agent_spec"] = spec
         return cast(AgentMethod[In, Out], call)
@@ -114,3 +125,10 @@ def specs_of(group: type) -> dict[str, AgentSpec]:
     members = {name: member for base in group.__mro__[::-1] for name, member in vars(base).items()}
     specs = (getattr(member, "agent_spec", None) for member in members.values())
     return {spec.name: spec for spec in specs if isinstance(spec, AgentSpec)}
+
+
+def spec_named(specs: Mapping[str, AgentSpec], name: str) -> AgentSpec:
+    if name not in specs:
+        known = ", ".join(specs) or "none"
+        raise AgentNotRegisteredError("not_found", f"No such agent: {name!r}. Agents: {known}.")
+    return specs[name]

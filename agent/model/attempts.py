@@ -8,15 +8,19 @@ from .exchange import Attempt
 from .providers.failures import Failure
 
 
+def new_attempt(provider: str, model: str, error: str | None = None) -> Attempt:
+    return {"provider": provider, "model": model, "error": error, "duration_ms": 0}
+
+
 @contextmanager
 def recorded(attempts: list[Attempt], provider: str, model: str) -> Iterator[None]:
     """The attempt is listed before the request, so that a cancelled run still knows its model."""
-    attempt, started = Attempt(provider, model), perf_counter()
+    attempt, started = new_attempt(provider, model), perf_counter()
     attempts.append(attempt)
     try:
         yield
     except Failure as failure:
-        attempt.error = failure.code
+        attempt["error"] = failure.code
         raise
     finally:
-        attempt.duration_ms = round((perf_counter() - started) * 1000)
+        attempt["duration_ms"] = round((perf_counter() - started) * 1000)

@@ -1,16 +1,10 @@
-"""One call to a model: what goes in and what comes back.
-
-Messages are plain dicts in OpenAI's shape. They cost nothing to checkpoint or send, where
-LangChain's message objects cost more than the rest of a long conversation's turn.
-"""
+"""One call to a model: what goes in, in OpenAI's shape, and what comes back."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
-
-from ..errors import ErrorCode
 
 JsonObject = dict[str, Any]
 
@@ -66,16 +60,21 @@ class ModelReply:
     tool_calls: list[WireToolCall]
     finish_reason: str
     usage: TokenUsage | None
+    id: str | None = None  # Of the message that LangChain's callbacks were shown, if any were.
 
 
-@dataclass(slots=True)
-class Attempt:
+class Attempt(TypedDict):
     """One request to a provider, as a run's trace shows it."""
 
     provider: str
     model: str
-    error: ErrorCode | None = None
-    duration_ms: int = 0
+    error: str | None
+    duration_ms: int
+
+
+def usage_of(prompt: int, completion: int) -> TokenUsage:
+    total = prompt + completion
+    return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": total}
 
 
 def add_usage(first: TokenUsage | None, second: TokenUsage | None) -> TokenUsage | None:

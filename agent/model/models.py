@@ -2,16 +2,18 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from functools import partial
 
-from langchain_core.callbacks import AsyncCallbackManager, BaseCallbackHandler
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables.config import var_child_runnable_config
 
 from ..errors import ChatloomError
 from ..events import Emit, ignore
+from .attempts import new_attempt
 from .connections import Connections
 from .endpoint import Endpoint
 from .exchange import Attempt, ModelChoice, ModelReply, ModelRequest
+from .langchain.callbacks import watched_model_call, watchers
 from .langchain.foreign import ForeignModel
 from .providers.failures import CallFailed
 from .providers.provider import Provider, Unavailable
@@ -79,22 +81,16 @@ class Models:
     ) -> ModelReply:
         provider = self.providers[choice.provider]
         if isinstance(provider, Unavailable):
-            attempts.append(Attempt(choice.provider, choice.model or "", "provider_error"))
+            attempts.append(new_attempt(choice.provider, choice.model or "", "provider_error"))
             raise CallFailed("provider_error", provider.reason)
         if not isinstance(provider, Provider):
             model = ForeignModel(choice.provider, provider, self._callbacks)
             return await model.complete(request, emit, attempts)
         endpoint = self._endpoint(choice.provider, provider, _model_name(choice, provider))
-        config = var_child_runnable_config.get() or {}
-        watchers = AsyncCallbackManager.configure(config.get("callbacks"), self._callbacks)
-        if not watchers.handlers:
+        if (manager := watchers(self._callbacks)) is None:
             return await endpoint.call(request, emit, attempts)
-        # Only now: the OpenAI SDK behind `ChatOpenAI` takes 14 MB, and a second to import.
-        from .client import ProviderChatModel
-
-        watchers.add_tags(config.get("tags", []))
-        watchers.add_metadata({**config.get("metadata", {}), **request.metadata})
-        return await ProviderChatModel.around(endpoint).complete(request, emit, attempts, watchers)
+        call = partial(endpoint.call, request, attempts=attempts)
+        return await watched_model_call(manager, endpoint.model, request, call, emit)
 
     def _endpoint(self, name: str, provider: Provider, model: str) -> Endpoint:
         endpoint = self._endpoints.pop((name, model), None)

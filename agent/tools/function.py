@@ -53,7 +53,7 @@ def read_signature(
             continue
         if parameter.name in bound:
             continue
-        if names_context(hint := hint_of(parameter, inner)):
+        if names_context(hint := resolved(parameter.annotation, inner)):
             context_names.append(parameter.name)
         else:
             default = ... if parameter.default is parameter.empty else parameter.default
@@ -63,15 +63,15 @@ def read_signature(
     return create_model(name, __config__=ConfigDict(extra="forbid"), **fields), context_names
 
 
-def hint_of(parameter: inspect.Parameter, function: Callable[..., Any]) -> Any:
+def resolved(annotation: object, function: Callable[..., Any]) -> Any:
     """One at a time: a result's or a bound keyword's type may be known only to a type checker."""
-    if parameter.annotation is parameter.empty:
+    if annotation is inspect.Parameter.empty:
         return Any
     source = inspect.unwrap(function)
     if not inspect.isroutine(source):
         method = source.__init__ if inspect.isclass(source) else type(source).__call__
         source = inspect.unwrap(method)
-    alone = SimpleNamespace(__annotations__={"hint": parameter.annotation})
+    alone = SimpleNamespace(__annotations__={"hint": annotation})
     return get_type_hints(alone, getattr(source, "__globals__", {}), include_extras=True)["hint"]
 
 

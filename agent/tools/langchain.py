@@ -33,7 +33,7 @@ def langchain_tool(tool: BaseTool) -> Tool:
                 raise InvalidArgumentsError(describe(error.errors())) from None
         return await invoke(tool, arguments, context)
 
-    return Tool(tool.name, tool.description, parameters, call)
+    return Tool(tool.name, tool.description, parameters, call, is_langchain=True)
 
 
 def json_object(text: str) -> JsonObject:
@@ -48,7 +48,7 @@ def json_object(text: str) -> JsonObject:
 
 async def invoke(tool: BaseTool, arguments: JsonObject, context: ToolContext) -> object:
     call = {"type": "tool_call", "name": tool.name, "args": arguments, "id": context.tool_call_id}
-    if getattr(tool, "coroutine", type(tool)._arun is not BaseTool._arun):
+    if is_async(tool):
         message = await tool.ainvoke(call)
     else:  # `ainvoke` would take a thread of the event loop's pool, and hold it if it hung.
         message = await in_own_thread(partial(tool.invoke, call))
@@ -57,6 +57,12 @@ async def invoke(tool: BaseTool, arguments: JsonObject, context: ToolContext) ->
     if message.status == "error":
         raise RuntimeError(message.text)
     return message.content if isinstance(message.content, str) else from_blocks(message.content)
+
+
+def is_async(tool: BaseTool) -> bool:
+    """A subclass becomes async by overriding `_arun`, as LangChain documents."""
+    subclasses = type(tool).__mro__[: type(tool).__mro__.index(BaseTool)]
+    return bool(getattr(tool, "coroutine", any("_arun" in vars(kind) for kind in subclasses)))
 
 
 def from_blocks(content: list[Any]) -> str | Image:

@@ -111,7 +111,7 @@ class McpServer:
 
         # Two servers may use one name, and MCP allows dots, which providers don't.
         name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{self._name}_{listed.name}")[-64:]
-        return Tool(name, listed.description, schema, call)
+        return Tool(name, listed.description, schema, call, is_langchain=True)
 
     async def _live_link(self) -> Link:
         """Asking first, since a call that fails may have taken effect, and can't be sent again."""

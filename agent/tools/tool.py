@@ -54,6 +54,7 @@ class Tool:
     call: Callable[[str, ToolContext], Awaitable[object]]  # Takes the arguments as JSON text.
     timeout: float | None = None  # Seconds, where the toolbox's limit doesn't suit.
     keep_result: bool = True  # False keeps a result that quotes other messages out of the log.
+    is_langchain: bool = False  # Such a tool tells LangChain's callbacks about itself.
 
     def __post_init__(self) -> None:
         if not TOOL_NAME.fullmatch(self.name):

@@ -5,15 +5,18 @@ import json
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 import orjson
+from langgraph.errors import GraphBubbleUp
 from pydantic import JsonValue
 from pydantic_core import to_json
 
 from ..attachments import Picture, PictureReader
 from ..context.message import count_tokens
 from ..model.exchange import FunctionCall
+from ..model.langchain.callbacks import watched_tool_call
 from ..model.reply.text import redact
 from ..text import storable
 from .reader import ToolReader
@@ -55,6 +58,8 @@ class Toolbox:
         try:
             async with asyncio.timeout(seconds) as limit:
                 return await self._outcome(await contained(tool, call["arguments"], context))
+        except GraphBubbleUp:  # The tool called LangGraph's `interrupt`.
+            raise
         except InvalidArgumentsError as error:
             return ToolOutcome(self._capped(f"Not run: invalid arguments. {error}"), True)
         except Exception as error:
@@ -84,7 +89,10 @@ async def contained(tool: Tool, arguments: str, context: ToolContext) -> object:
     task = cast("asyncio.Task[object]", asyncio.current_task())
     cancels = task.cancelling()
     try:
-        return await tool.call(arguments, context)
+        call = partial(tool.call, arguments, context)
+        if tool.is_langchain:
+            return await call()
+        return await watched_tool_call(tool.name, arguments, context.tool_call_id, call)
     except (SystemExit, asyncio.CancelledError) as error:
         raise RuntimeError(repr(error)) from error
     finally:

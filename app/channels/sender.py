@@ -30,8 +30,8 @@ class Sender:
     def __init__(self, channel: str, services: Services, profile: str) -> None:
         self._channel = channel
         self._services = services
-        # A draft would show the model's own words, which a template is there to replace.
-        self._may_draft = services.settings.all_profiles[profile].text_template is None
+        # A draft would show the model's own words, which a template or a node may replace.
+        self._may_draft = not services.profiles.get(profile).builder.may_shape_text
 
     async def deliver(self, lane: Lane, message: Incoming, run: Run) -> None:
         progress = asyncio.create_task(self._show_progress(lane, message.chat, run))
@@ -40,6 +40,8 @@ class Sender:
         finally:
             progress.cancel()
         if result["status"] == "completed":
+            if not (result["text"] or result["content"] or result["output_images"]):
+                return  # A node has chosen to say nothing.
             await self._send_reply(lane, message, result)
         elif error := result["error"]:
             await self.tell(lane, message, notice_for(error["code"]))

@@ -8,6 +8,7 @@ from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 from ...agent.errors import ChatloomError
+from ...agent.text import is_deeper
 
 MAX_BODY = 32 << 20  # A 20 MB picture in base64, and its message.
 MAX_DEPTH = 32
@@ -65,10 +66,3 @@ def parse_json(body: bytes, *, may_be_deep: bool) -> object:
 
 def refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not a number")
-
-
-def is_deeper(value: object, depth: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    items = value.values() if isinstance(value, dict) else value
-    return depth == 0 or any(is_deeper(item, depth - 1) for item in items)

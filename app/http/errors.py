@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import Any
+from typing import Any, get_args
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -14,10 +14,11 @@ from typing_extensions import TypedDict
 from ...agent.errors import ChatloomError, ErrorCode, ErrorInfo, describe
 from ...agent.text import storable
 
-STATUS: dict[ErrorCode, int] = {
+STATUS: dict[str, int] = {
     "invalid_request": 422,
     "invalid_image": 422,
     "template_error": 422,
+    "refused": 422,
     "unauthorized": 401,
     "forbidden": 403,
     "not_found": 404,
@@ -27,6 +28,7 @@ STATUS: dict[ErrorCode, int] = {
     "rate_limited": 429,
     "quota_exceeded": 429,
     "internal_error": 500,
+    "node_error": 500,
     "interrupted": 503,
     "storage_error": 503,
 }
@@ -50,8 +52,9 @@ def route_path(scope: Scope) -> str:
     return str(scope["path"]).removeprefix(scope.get("root_path", ""))
 
 
-def status_of(code: ErrorCode) -> int:
-    return STATUS.get(code, PROVIDERS_FAULT)
+def status_of(code: str) -> int:
+    """A node's own code counts as a refusal."""
+    return STATUS.get(code, PROVIDERS_FAULT if code in get_args(ErrorCode) else STATUS["refused"])
 
 
 def in_openai_shape(error: ErrorInfo) -> dict[str, object]:

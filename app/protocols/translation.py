@@ -30,12 +30,12 @@ def chat_request(**fields: object) -> ChatRequest:
         raise RequestValidationError(problems) from None
 
 
-def has_text_template(run: Run, profiles: Profiles) -> bool:
+def shapes_text(run: Run, profiles: Profiles) -> bool:
     """If so its tokens are held back, since neither protocol can replace text that has gone out."""
     if run.has_ended:
         return "text" in rendered_in(run.record.parts)
     profile = profiles.by_name.get(run.row.profile or "")
-    return bool(profile and profile.bot.config.text_template)
+    return bool(profile and profile.builder.may_shape_text)
 
 
 def absolute(url: str, request: Request) -> str:

@@ -36,6 +36,7 @@ async def open_agents(
         sessions=Sessions(storage.checkpoints, storage.exclusively),
         namespace="",  # Served agents' names are unique.
         compaction=settings.agents.compact_config,
+        keep_turns=settings.agents.keep_turns,
         max_turns=settings.agents.max_turns,
         logger=logging.getLogger("chatloom.agent.declare"),
     )

@@ -1,4 +1,4 @@
-"""From a profile's settings to its `ChatConfig`."""
+"""From a profile's settings to its graph's builder."""
 
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -6,7 +6,8 @@ from typing import Any
 
 from ...agent.attachments import PictureStore
 from ...agent.chat.config import ChatConfig
-from ...agent.errors import SetupError, missing_extra
+from ...agent.chat.graph import ChatGraphBuilder
+from ...agent.errors import ChatloomError, SetupError, missing_extra
 from ...agent.model.exchange import ModelChoice
 from ...agent.model.models import Models
 from ...agent.tools.generate_image import PictureGenerator
@@ -18,17 +19,41 @@ from ..settings.schema import Settings
 from ..settings.user_code import load
 
 
-async def chat_configs(
+async def graph_builders(
     settings: Settings, storage: Storage, models: Models, stack: AsyncExitStack
-) -> dict[str, ChatConfig]:
+) -> dict[str, ChatGraphBuilder]:
     servers = McpServers(settings.folder, stack)
-    configs = {}
+    builders = {}
     for name, profile in settings.all_profiles.items():
         tools = [listed_tool(entry, name, settings, storage, models) for entry in profile.tools]
         for server, mcp in profile.mcp.items():
             tools += await servers.tools(server, mcp, f"profiles.{name}.mcp.{server}")
-        configs[name] = chat_config(name, settings, storage.pictures, tools)
-    return configs
+        config = chat_config(name, settings, storage.pictures, tools)
+        try:
+            builder = ChatGraphBuilder(config, models)
+            for choice in config.choices():
+                models.check(choice)
+        except (ChatloomError, ValueError, TypeError, NameError) as error:
+            raise SetupError(f"profiles.{name}: {error}") from None
+        builders[name] = with_own_nodes(builder, name, settings)
+    return builders
+
+
+def with_own_nodes(builder: ChatGraphBuilder, name: str, settings: Settings) -> ChatGraphBuilder:
+    reference, setting = settings.all_profiles[name].graph, f"profiles.{name}.graph"
+    if reference is None:
+        return builder
+    build = load(reference, settings.folder, setting)
+    shape = "a function that takes a ChatGraphBuilder and returns it"
+    if not callable(build):
+        raise SetupError(f"{setting}: {reference} is not {shape}")
+    try:
+        built = build(builder)
+    except Exception as error:
+        raise SetupError(f"{setting}: {reference} raised {error!r}") from None
+    if built is not None and built is not builder:
+        raise SetupError(f"{setting}: {reference} is not {shape}")
+    return builder
 
 
 def chat_config(
@@ -40,6 +65,7 @@ def chat_config(
         default_model=profile.model,
         fallbacks=[ModelChoice(choice.provider, choice.model) for choice in profile.fallbacks],
         default_system_prompt=profile.system_prompt,
+        system_template=profile.system_template,
         temperature=profile.temperature,
         max_tokens=profile.max_tokens,
         text_template=profile.text_template,
@@ -54,6 +80,7 @@ def chat_config(
         max_tool_rounds=profile.max_tool_rounds,
         tool_timeout=profile.tool_timeout.total_seconds(),
         max_tool_output=profile.max_tool_output,
+        node_timeout=profile.node_timeout.total_seconds(),
         max_prompt_tokens=profile.max_prompt_tokens,
         max_messages=profile.max_messages,
         history_window=profile.history_window,

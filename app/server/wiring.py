@@ -32,7 +32,7 @@ from ...services.storage.storage import Storage
 from ...services.transfer.export_service import ExportService
 from ..settings.schema import Settings
 from .agents import open_agents
-from .profiles import chat_configs
+from .profiles import graph_builders
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,9 +86,9 @@ async def open_services(
     async with AsyncExitStack() as stack:
         models = Models(providers)
         stack.push_async_callback(models.aclose)
-        configs = await chat_configs(settings, storage, models, stack)
+        builders = await graph_builders(settings, storage, models, stack)
         agents = await open_agents(settings, storage, models, stack)
-        profiles = Profiles(configs, models, storage.checkpoints)
+        profiles = Profiles(builders, storage.checkpoints)
         runs = RunService(storage=storage, running=running, profiles=profiles)
         chat = ChatStreamService(
             storage=storage,

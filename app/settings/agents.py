@@ -23,5 +23,6 @@ class AgentsSettings(Section):
     max_tool_iterations: PositiveInt = defaults.MAX_TOOL_ROUNDS
     tool_timeout: Duration = timedelta(seconds=defaults.TOOL_SECONDS)
     max_tool_output: PositiveInt = defaults.MAX_TOOL_OUTPUT
-    max_turns: PositiveInt = defaults.MAX_TURNS
+    max_turns: PositiveInt | None = None
+    keep_turns: PositiveInt = defaults.KEEP_TURNS
     compact_config: Annotated[CompactConfig, BeforeValidator(tidy)] = CompactConfig()

@@ -17,7 +17,8 @@ from pydantic import (
 
 T = TypeVar("T")
 
-VERBATIM = {"system_prompt", "text_template", "data_template", "args"}  # Their spaces count.
+# Their spaces count.
+VERBATIM = {"system_prompt", "system_template", "text_template", "data_template", "args"}
 UNEXPANDED = re.compile(r"\$\{\w+(:?[-?][^}]*)?\}|^\$[A-Z_][A-Z0-9_]*(/|$)")
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 UNIT_WORDS = r"(s)(?:ec(?:ond)?s?)?|(m)(?:in(?:ute)?s?)?|(h)(?:ours?)?|(d)(?:ays?)?|(w)(?:eeks?)?"

@@ -60,6 +60,7 @@ class ProfileSettings(Section):
     model: str | None = None
     fallbacks: list[Fallback] = []
     system_prompt: str | None = None
+    system_template: Maybe[str] = None
     temperature: Temperature | None = None
     max_tokens: PositiveInt | None = None
 
@@ -67,6 +68,8 @@ class ProfileSettings(Section):
     data_template: Maybe[str] = None
     filters: Entries = []
 
+    graph: Maybe[str] = None
+    node_timeout: Duration = timedelta(seconds=defaults.NODE_SECONDS)
     tools: Entries = []
     image: ImageSettings = ImageSettings()
     mcp: dict[str, McpSettings] = {}
@@ -78,7 +81,7 @@ class ProfileSettings(Section):
     max_messages: Annotated[int, Field(ge=4)] = defaults.MAX_MESSAGES
     history_window: Duration | None = None
 
-    @field_validator("system_prompt", "text_template", "data_template")
+    @field_validator("system_prompt", "system_template", "text_template", "data_template")
     @classmethod
     def _is_the_text_itself(cls, text: str | None) -> str | None:
         """Taken as a template, a file's name would be the reply to every message."""

@@ -9,6 +9,7 @@ from ...db.engine import Connection
 from ...db.messages import END_OF_LOG, MessageRow
 from ..accounts.access import Caller
 from ..requests.history import ConversationPatch, ConversationsQuery, PageQuery
+from ..runs.recovery import drop_checkpoint
 from ..storage.storage import Storage
 from . import log
 from .views import ConversationDetail, ConversationView, MessageView, Page, Views, page_of
@@ -93,7 +94,7 @@ class ConversationService:
             if conversation.room_id is not None:
                 caller.require_service("Resetting a room")
             conversations.start_afresh(connection, conversation.key, conversation.last_seq)
-            conversations.rewrite_context(connection, conversation)
+            drop_checkpoint(connection, conversation)  # With what users' nodes keep in it.
 
         await self.storage.write(write)
 

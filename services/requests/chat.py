@@ -3,7 +3,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from ...agent.chat.state import ChatOptions
-from .fields import MAX_PICTURES, Id, Label, Maybe, Request, Temperature, Text
+from .fields import MAX_PICTURES, Claims, Id, Label, Maybe, Request, Temperature, Text
 
 Images = Annotated[
     list[str],
@@ -11,7 +11,7 @@ Images = Annotated[
         max_length=MAX_PICTURES, description="Each is base64, a data URL, a public URL or a key."
     ),
 ]
-FOR_THE_SERVICE = ("system_prompt", "model", "provider", "text_template", "data_template")
+FOR_THE_SERVICE = ("claims", "system_prompt", "model", "provider", "text_template", "data_template")
 
 
 class ChatRequest(Request):
@@ -32,6 +32,7 @@ class ChatRequest(Request):
     room_name: Maybe[Label] = None
     images: Images = []
 
+    claims: Claims | None = None
     profile: Maybe[Label] = None
     provider: Maybe[Label] = None
     model: Maybe[Label] = None

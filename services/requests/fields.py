@@ -8,6 +8,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     StrictFloat,
     StrictInt,
     StringConstraints,
@@ -55,6 +56,7 @@ Id = Annotated[Short, BeforeValidator(as_id, json_schema_input_type=Short | int)
 Label = Annotated[Short, BeforeValidator(as_label)]
 Text = Annotated[str, BeforeValidator(as_text)]
 Time = Label | StrictInt | StrictFloat  # Read by `Clock`, which knows the zone.
+Claims = Annotated[dict[str, JsonValue], Field(description="For nodes, tools and system_template.")]
 Temperature = Annotated[float, Field(ge=0, le=2)]
 Maybe = Annotated[T | None, BeforeValidator(unset_if_blank)]  # Forms send "" for what is unset.
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from ...agent.chat.run import Tuning
+from ...agent.attachments import Attachments
+from ...agent.chat.dependencies import Tuning
 from ...agent.errors import ChatloomError
 from ...db import conversations, messages, purges, runs, tombstones, users
 from ...db.conversations import ROOM_PREFIX, ConversationRow
@@ -17,7 +18,7 @@ from ..accounts.quotas import Limits, Quotas
 from ..conversations import log
 from ..profiles import Profile
 from ..requests.chat import ChatRequest
-from ..storage.pictures import Attachments, require_readable
+from ..storage.pictures import require_readable
 from .editing import drop_from, replaced_message
 from .registry import InTheWayError, Runs
 
@@ -32,7 +33,11 @@ class Turn:
     profile: Profile
     attachments: Attachments
     tuning: Tuning
-    is_withheld: bool = False  # The message and its reply, until the run's end says otherwise.
+
+    @property
+    def is_withheld(self) -> bool:
+        """No model may see the message until the profile's nodes have, even after a crash."""
+        return self.profile.builder.checks_prompts
 
 
 @dataclass(frozen=True, slots=True)

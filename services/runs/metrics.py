@@ -48,7 +48,7 @@ class Metrics:
     def record(self, run: RunRow) -> None:
         """Count a run that has ended in this process, and log one line about it."""
         counts = self._counts
-        counts[PLACE[run.error_code or run.status]] += 1
+        counts[PLACE.get(run.error_code or run.status, PLACE["refused"])] += 1
         first_token_ms, total_ms = run.first_token_ms, run.total_ms or 0
         logger.info("run=%s %s in %d ms", run.id, run.status, total_ms)
         if first_token_ms is not None:

@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Coroutine
-from typing import Any, Literal, TypeVar
+from collections.abc import AsyncGenerator
+from typing import Literal
 
+from ...agent.chat.stop import Stop, cancelled
 from ...agent.events import Token
 from ...db.messages import MessageRow
 from ...db.parts import rendered_in
@@ -22,9 +23,9 @@ from .events import (
     closing_events,
     id_of,
 )
+from .recovery import INTERRUPTED
 from .result import RunRecord, RunResult, result_of
 
-T = TypeVar("T")
 Batch = list[tuple[str, Event]]
 StopReason = Literal["cancelled", "interrupted"]
 
@@ -36,13 +37,12 @@ class Run:
         self.id = row.id
         self.record = RunRecord(row)  # Its reply is in the events until it has ended.
         self.message = message  # What it answers, if that is a stored message.
-        self.stop_reason: StopReason | None = None
+        self.stopping = Stop()
         self.may_be_next = asyncio.Event()  # Set when a run before it has ended.
         self.first_token_ms: int | None = None
         self._began = time.monotonic()
         self._links = links
         self._loop = asyncio.get_running_loop()
-        self._work: asyncio.Task[Any] | None = None
         self._ended = asyncio.Event()
         self._readers: list[asyncio.Future[None]] = []
         start = Start(row.id, row.conversation_id, row.message_id, row.id, links.events(row.id))
@@ -97,21 +97,8 @@ class Run:
         await self._ended.wait()
         return self.result()
 
-    async def until_stopped(self, work: Coroutine[Any, Any, T]) -> T | None:
-        """Only the work is ever cancelled, so that the task around it always stores the reply."""
-        self._work = task = asyncio.create_task(work)
-        if self.stop_reason:
-            task.cancel()
-        await asyncio.wait([task])
-        self._work = None
-        return None if task.cancelled() else task.result()
-
     def stop(self, reason: StopReason) -> None:
-        # Only once: a second cancel would cut short the graph's wait for its checkpoint.
-        if self.stop_reason is None:
-            self.stop_reason = reason
-            if self._work:
-                self._work.cancel()
+        self.stopping.request(cancelled() if reason == "cancelled" else INTERRUPTED)
 
     async def batches(self, after: Position = BEFORE_START) -> AsyncGenerator[Batch, None]:
         """The events past a position, with their ids. All that is waiting comes at once."""

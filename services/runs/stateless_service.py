@@ -1,15 +1,18 @@
 """A run on messages that the caller keeps. It stores its row and its usage, and no text."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from langchain_core.messages import AIMessage, BaseMessage
+from pydantic import JsonValue
+
 from ...agent.attachments import Picture, data_url, is_key
-from ...agent.chat.graph import run_turn
-from ...agent.chat.run import RunContext, Tuning
+from ...agent.chat.dependencies import History, Tuning
+from ...agent.chat.result import TurnResult
 from ...agent.chat.state import ChatState
-from ...agent.context.message import Context, Message, text_message
+from ...agent.context.message import new_id, pictures_of, text_of, user_message
 from ...agent.context.request import recent_pictures
 from ...agent.errors import ChatloomError
 from ...db import runs, usage, users
@@ -24,7 +27,7 @@ from ..profiles import Profile, Profiles
 from ..storage.pictures import Pictures
 from ..storage.storage import Storage
 from .admission import require_capacity
-from .completion import Progress, final_state, finished, spent
+from .ending import record_of_turn, result_of_turn, spent
 from .events import PictureMade
 from .metrics import Metrics
 from .registry import Runs
@@ -40,12 +43,29 @@ class Said:
     images: Sequence[str]
     field: str  # Where the request has it, for errors.
 
+    def as_message(self) -> BaseMessage:
+        if self.role == "user":
+            return user_message(self.text, self.images)
+        return AIMessage(self.text, id=new_id())
+
+
+class GivenHistory(History):
+    is_whole = True
+
+    def __init__(self, messages: list[BaseMessage], pictures: Mapping[str, Picture]) -> None:
+        self.messages = messages
+        self.pictures = pictures
+
+    async def load(self, state: ChatState) -> ChatState:
+        return {"messages": self.messages}
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StatelessRequest:
     messages: Sequence[Said]  # None is empty, and the last is the user's.
     profile: str | None = None
     user_id: str | None = None
+    claims: Mapping[str, JsonValue] | None = None
     system_prompt: str | None = None
     temperature: float | None = None
     tuning: Tuning = field(default_factory=Tuning)
@@ -66,50 +86,37 @@ class StatelessService:
         caller.require_self(request.user_id)
         if request.system_prompt is not None:
             caller.require_service("system_prompt")
+        if request.claims is not None:
+            caller.require_service("claims")
         profile = self.profiles.for_caller(caller, request.profile)
         messages, pictures = await self._read(caller, request.messages, profile)
-
-        async def given_context(*_: object) -> Context:
-            return Context("", messages)
-
-        run_context = RunContext(
-            claims=caller.claims,
-            load_context=given_context,
-            is_whole=True,
-            tuning=request.tuning,
-            pictures=pictures,
-        )
+        *earlier, last = messages
         inputs: ChatState = {
-            "prompt": messages[-1]["content"],
-            "images": messages[-1].get("images"),
+            "prompt": text_of(last),
+            "images": pictures_of(last),
             "user_id": (user_id := request.user_id or caller.user_id),
             "user_info": {"user_id": user_id},
+            "claims": request.claims or caller.claims,
             "system_prompt": request.system_prompt,
             "temperature": request.temperature,
         }
-        return await self.running.admit(self._admit(profile, inputs, run_context))
+        history = GivenHistory(earlier, pictures)
+        return await self.running.admit(self._admit(profile, inputs, history, request.tuning))
 
     async def _read(
         self, caller: Caller, given: Sequence[Said], profile: Profile
-    ) -> tuple[list[Message], dict[str, Picture]]:
+    ) -> tuple[list[BaseMessage], dict[str, Picture]]:
         """Clients resend every old picture. Only those that the model will see are decoded."""
-        unread: list[Message] = [
-            {"role": said.role, "content": "", "tokens": 0, "images": list(said.images)}
-            for said in given
-        ]
-        shown = set(recent_pictures(unread))
+        messages = [said.as_message() for said in given]
+        shown = set(recent_pictures(messages))
         read: dict[str, Picture] = {}
-        messages = []
-        for seq, said in enumerate(given, 1):
+        for said, message in zip(given, messages, strict=True):
             for source in said.images:
                 if source in shown and source not in read:
                     read[source] = await self._picture(caller, source, said.field, profile)
-            hidden = [profile.bot.phrases.picture for source in said.images if source not in shown]
-            message = text_message(said.role, " ".join([said.text, *hidden]))
-            message["seq"] = seq
-            if keys := [read[source].key for source in said.images if source in shown]:
-                message["images"] = keys
-            messages.append(message)
+            if said.images:
+                keys = [read[source].key if source in shown else "" for source in said.images]
+                message.additional_kwargs["images"] = keys  # A blank key shows a placeholder.
         return messages, {picture.key: picture for picture in read.values()}
 
     async def _picture(self, caller: Caller, source: str, field: str, profile: Profile) -> Picture:
@@ -117,16 +124,24 @@ class StatelessService:
             return Picture(source, await self.pictures.get(caller, source))
         return await profile.bot.reader.read(source, field)
 
-    async def _admit(self, profile: Profile, inputs: ChatState, run_context: RunContext) -> Run:
+    async def _admit(
+        self, profile: Profile, inputs: ChatState, history: History, tuning: Tuning
+    ) -> Run:
         with self.running.reserving() as run_id:
             require_capacity(self.running, self.quotas.limits)
             row, usage_key = await self.storage.write(
                 self._begin, run_id, inputs["user_id"], profile
             )
             self.running.add(run := Run(row, None, self.links))
-        progress = Progress(run=run, profile=profile, usage_key=usage_key, run_context=run_context)
-        run_context.run_id, run_context.emit = run_id, run.emit
-        self.running.spawn(self._execute(progress, inputs))
+        turn = profile.stateless_graph.run_turn(
+            None,
+            {**inputs, "run_id": run_id},
+            emit=run.emit,
+            stop=run.stopping,
+            history=history,
+            tuning=tuning,
+        )
+        self.running.spawn(self._execute(run, profile, turn, usage_key))
         return run
 
     def _begin(
@@ -140,17 +155,17 @@ class StatelessService:
         runs.add(connection, row)
         return row, usage_key
 
-    async def _execute(self, progress: Progress, inputs: ChatState) -> None:
-        run, run_context = progress.run, progress.run_context
-        work = run_turn(progress.profile.stateless_graph, None, inputs, run_context)
-        record = finished(progress, await final_state(run, work))
+    async def _execute(
+        self, run: Run, profile: Profile, turn: Awaitable[TurnResult], usage_key: int
+    ) -> None:
+        result = await result_of_turn(run, turn)
+        record = record_of_turn(run, result, profile.bot.toolbox)
         try:
-            tokens = spent(run_context, record.content, was_stopped=run.stop_reason is not None)
-            await self.storage.write(store_ending, record.row, progress.usage_key, tokens)
+            await self.storage.write(store_ending, record.row, usage_key, spent(result))
         except ChatloomError as error:  # The reply is paid for and needs no disk, so it goes out.
             logger.error("run=%s: its tokens were not counted: %s", run.id, error.message)
         finally:
-            for picture in run_context.output_pictures:  # Not stored, so they have no link.
+            for picture in result.output_pictures:  # Not stored, so they have no link.
                 run.emit(PictureMade(picture.key, data_url(picture.key, picture.data)))
             run.end(replace(record, parts=without(record.parts, "picture")))
             self.running.remove(run)
@@ -158,8 +173,7 @@ class StatelessService:
 
 
 def store_ending(connection: Connection, row: RunRow, usage_key: int, tokens: usage.Spent) -> None:
-    row = replace(row, context_first_seq=None)  # Its messages have no place in any log.
     if row.error:  # A provider's words may quote the request.
-        row.error = {**row.error, "message": ""}
+        row = replace(row, error={**row.error, "message": ""})
     runs.finish(connection, row)
     usage.settle(connection, usage_key, tokens)

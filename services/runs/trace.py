@@ -12,7 +12,8 @@ from ...db import messages, runs, summaries
 from ...db.engine import Connection
 from ...db.parts import Part, tool_steps_in
 from ...db.runs import Attempt, RunRow, Status
-from ..memory.context import context_messages, read_stretch
+from ..memory.context import read_stretch
+from ..memory.messages import seq_of
 from ..profiles import Profiles
 
 
@@ -99,7 +100,7 @@ def context_of(connection: Connection, run: RunRow, profiles: Profiles) -> Conte
     bot = (profiles.by_name.get(run.profile or "") or profiles.get("default")).bot
     after = run.context_first_seq - 1
     stretch = read_stretch(connection, run.conversation_key, after, run.seq, bot)
-    shown = {message.get("seq") for message in context_messages(stretch, bot)}
+    shown = set(map(seq_of, stretch.messages(bot)))
     rows = summaries.of(connection, run.conversation_key)
     is_current = bool(rows) and rows[-1].last_seq == run.context_summary_seq
     return {

@@ -3,20 +3,13 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
-from dataclasses import dataclass
 
-from ...agent.attachments import Picture, PictureReader, is_key
+from ...agent.attachments import Attachments, PictureReader, is_key
 from ...agent.errors import ChatloomError
 from ...db import pictures, purges
 from ...db.engine import Connection
 from ..accounts.access import Caller, not_found
 from .storage import P, Storage, T, Work
-
-
-@dataclass(frozen=True, slots=True)
-class Attachments:
-    keys: Sequence[str] = ()
-    new: Sequence[Picture] = ()  # The other keys name pictures that are stored already.
 
 
 class Pictures:
@@ -26,14 +19,7 @@ class Pictures:
 
     async def read(self, sources: Sequence[str | bytes]) -> Attachments:
         """Decode or fetch each picture. Nothing is stored yet."""
-        keys, new = [], []
-        for index, source in enumerate(sources):
-            if isinstance(source, str) and is_key(source):
-                keys.append(source)
-            else:
-                new.append(await self._reader.read(source, f"images.{index}"))
-                keys.append(new[-1].key)
-        return Attachments(keys, new)
+        return await self._reader.read_all(sources)
 
     async def write(
         self, attachments: Attachments, work: Work[P, T], *args: P.args, **kwargs: P.kwargs

@@ -10,7 +10,7 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from ...agent.attachments import Picture
-from ...agent.errors import ChatloomError, ErrorCode, describe
+from ...agent.errors import ChatloomError, describe
 from ..requests.times import Clock
 from .exporter import FORMAT, VERSION
 from .records import (
@@ -67,7 +67,7 @@ class Batch:
         return max(self.records / BATCH_RECORDS, self.size / BATCH_BYTES, pictures)
 
 
-def refusal(line: int, cause: str, code: ErrorCode = "invalid_request") -> ChatloomError:
+def refusal(line: int, cause: str, code: str = "invalid_request") -> ChatloomError:
     return ChatloomError(code, f"line {line}: {cause}")
 
 

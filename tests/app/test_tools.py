@@ -134,7 +134,7 @@ def test_a_call_and_its_result_stream_between_the_texts(server, provider):
     call = {"id": events[2].data["id"], "name": "weather"}
     assert events[2].data == call | {"arguments": {"city": "北京"}}
     assert events[3].data == call | {"content": "Sunny in 北京", "is_error": False}
-    assert events[-1].data["content"] == "Let me see. Sunny."
+    assert events[-1].data["content"] == "Let me see. \n\nSunny."
 
 
 def test_a_tool_is_told_who_asks_and_the_model_cant_say(server, provider, use):
@@ -182,7 +182,7 @@ def test_markers_never_reach_a_client(server, provider):
     refusal = refuses(400, "This model does not support tools")
     user = server.user(profile="tools", model=unique())
     events = user.stream(provider.script(refusal, says(*text), says("Sunny.")))
-    assert text_of(events) == "Hm. Sunny."
+    assert text_of(events) == "Hm. \n\nSunny."
     assert [e.data["content"] for e in events if e.name == "tool_result"] == ["Sunny in Oslo"]
     user.next_context(provider)
 

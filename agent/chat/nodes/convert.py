@@ -1,40 +1,52 @@
 """Shape the reply with the templates. Without them it passes through."""
 
-from datetime import datetime
-
+from ...context.message import text_of
+from ...context.rounds import Round, rounds_of
+from ...context.summary import ROLES
+from ...errors import ChatloomError
 from ...model.exchange import JsonObject
 from ...tools.toolbox import arguments_of
-from ..bot import Bot
-from ..run import RunContext
-from ..state import ChatState
+from ..dependencies import Dependencies
+from ..progress import advanced
+from ..release import release
+from ..state import ChatState, reply_messages
 
 
-async def convert(state: ChatState, bot: Bot) -> ChatState:
-    converter = bot.converter(state)
-    if converter is None:
-        return {}
-    run = state["run"]
-    recent = [{"role": m["role"], "content": m["content"]} for m in run.context.messages[:-1]]
-    variables = {
+async def convert(state: ChatState, deps: Dependencies) -> ChatState:
+    update, state = release(state, deps)
+    try:
+        if (converter := deps.bot.converter(state)) is None:
+            return update
+        variables = variables_of(state)
+        text, data = converter.render_text(variables), converter.render_data(variables)
+    except ChatloomError as error:
+        return update | {"error": error.info()}
+    if text is not None:
+        update["text"] = text
+    if data is not None:
+        update["data"] = data
+    source = "".join(filter(None, deps.bot.templates(state)))
+    if "background" in source or ("history" in source and len(variables["history"]) > 1):
+        update["progress"] = advanced(state["progress"], quotes_context=True)
+    return update
+
+
+def variables_of(state: ChatState) -> JsonObject:
+    reply = reply_messages(state)
+    rounds, answer = rounds_of(reply)
+    earlier = state["messages"][: -len(reply) - 1]
+    recent = [{"role": ROLES.get(m.type, m.type), "content": text_of(m)} for m in earlier]
+    ids = ("user_id", "conversation_id", "run_id", "room_id")
+    return {
         "question": state["validated_prompt"],
-        "reply": run.steps[-1]["content"],
-        "time": f"{datetime.now(bot.zone):%Y-%m-%d %H:%M:%S}",
-        "history": steps_by_name(run),
-        "background": {"summary": run.context.summary, "messages": recent},
-        "ids": {
-            "user_id": state.get("user_id"),
-            "conversation_id": state.get("conversation_id"),
-            "run_id": run.run_id,
-            "room_id": run.room_id,
-        },
+        "reply": answer,
+        "history": steps_by_name(rounds, answer),
+        "background": {"summary": state.get("summary") or "", "messages": recent},
+        "ids": {name: state.get(name) for name in ids},
     }
-    text, data = converter.render_text(variables), converter.render_data(variables)
-    source = "".join(filter(None, bot.templates(state)))
-    run.quotes_context = "background" in source or ("history" in source and bool(run.tool_uses))
-    return {"text": text, "data": data}
 
 
-def steps_by_name(run: RunContext) -> dict[str, JsonObject]:
+def steps_by_name(rounds: list[Round], answer: str) -> dict[str, JsonObject]:
     steps: dict[str, JsonObject] = {}
 
     def add(name: str, **data: object) -> None:
@@ -43,9 +55,14 @@ def steps_by_name(run: RunContext) -> dict[str, JsonObject]:
             unique = f"{name}_{(count := count + 1)}"
         steps[unique] = data
 
-    for use in run.tool_uses:
-        call, outcome = use.call["function"], use.outcome
-        arguments = arguments_of(call)
-        add(call["name"], arguments=arguments, content=outcome.content, is_error=outcome.is_error)
-    add("generate", content=run.steps[-1]["content"])
+    for round in rounds:
+        for call in round.calls:
+            if result := round.results.get(call["id"]):
+                add(
+                    call["function"]["name"],
+                    arguments=arguments_of(call["function"]),
+                    content=text_of(result),
+                    is_error=result.status == "error",
+                )
+    add("generate", content=answer)
     return steps

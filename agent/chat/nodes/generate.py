@@ -1,115 +1,136 @@
-"""Call the model once. Its tokens go straight to the run, not through LangGraph's streams."""
+"""Call the model once. Its tokens go straight to the caller, and not through the state."""
 
-import asyncio
 import time
+from contextlib import nullcontext
 from dataclasses import replace
+from itertools import count
 
-from ...attachments import data_url
+from langchain_core.messages import AIMessage
+from langgraph.types import Command
+
 from ...context.budget import shrink
-from ...context.message import Context, reply_message
-from ...context.request import recent_pictures, wire_messages
+from ...context.message import Context, count_tokens, new_id, total_tokens
 from ...errors import ChatloomError
-from ...model.exchange import ModelReply, ModelRequest, add_usage
+from ...model.exchange import Attempt, ModelReply, ModelRequest, add_usage, usage_of
+from ...model.langchain.callbacks import unstreamed
+from ...model.langchain.messages import calls_of, reply_to_langchain
 from ...model.providers.failures import CallFailed
-from ..bot import Bot
-from ..run import RunContext
+from ..dependencies import Dependencies
+from ..progress import Progress, advanced
+from ..prompting import Prompting, instructions
+from ..speaker import Speaker
 from ..state import ChatState
 
 MOST_SHRINKS = 6
 
 
-async def generate(state: ChatState, bot: Bot) -> ChatState:
-    run = state["run"]
-    may_call_tools = run.tool_rounds < bot.config.max_tool_rounds
-    reply = await call_model(state, bot, may_call_tools)
-    run.usage = add_usage(run.usage, reply.usage)
-    run.finish_reason = reply.finish_reason
-    if reply.tool_calls and not may_call_tools:
-        if not reply.content:
-            cause = f"The model still called tools after {run.tool_rounds} rounds"
-            raise ChatloomError("tool_error", cause)
-        reply.tool_calls, run.finish_reason = [], "stop"
+async def generate(state: ChatState, deps: Dependencies) -> ChatState | Command[str]:
+    first = prompting = Prompting.begin(state, deps)
+    rounds = sum(bool(calls_of(step)) for step in first.steps)
+    may_call_tools = rounds < deps.bot.max_tool_rounds
+    speaker, attempts = Speaker(deps, first.progress), list(first.progress["attempts"])
 
-    message = reply_message(reply)
-    run.steps.append(message)
-    if reply.tool_calls:
-        return {}
-    message["at"] = time.time()
-    if run.seq is not None:
-        message["seq"] = run.seq
-    for step in run.steps:
-        step.pop("reasoning_content", None)  # Providers want it back only within the tool loop.
-    context = run.context_after
-    return {"messages": context.messages, "summary": context.summary, "last_run_id": run.run_id}
-
-
-async def call_model(state: ChatState, bot: Bot, may_call_tools: bool) -> ModelReply:
-    run = state["run"]
-    choices = bot.config.choices(state.get("provider"), state.get("model"))
-    tries = 0
-    while True:
-        request = await build_request(state, bot, may_call_tools)
-        run.was_refused, tries = False, tries + 1
+    for shrinks in count():
         try:
-            return await bot.models.complete(choices, request, run.emit, run.attempts)
-        except CallFailed as error:
-            run.was_refused = error.is_refusal
-            if (
-                error.after_text
-                or run.is_whole
-                or tries > MOST_SHRINKS
-                or not try_with_less(run, error)
-            ):
-                raise
+            reply = await call_model(prompting, may_call_tools, speaker, attempts)
+            break
+        except ChatloomError as error:
+            if shrinks == MOST_SHRINKS or not (smaller := with_less(prompting, error)):
+                return failure(first, error, speaker, attempts)
+            prompting = smaller
 
-
-def try_with_less(run: RunContext, error: CallFailed) -> bool:
-    """Cut the context, if that may cure the failure."""
-    if error.code == "context_overflow" and (smaller := shrink(run.context)):
-        run.budget = replace(run.budget, tokens=run.context.tokens // 2)
-        run.narrow(smaller)
-        return True
-    # Refused twice running, with another prompt: the cause is likely in what both were shown.
-    alone = Context("", run.context.messages[-1:])
-    if run.was_refused and run.follows_refusal and run.context != alone:
-        run.context, run.left_out, run.began_afresh = alone, [], True
-        return True
-    return False
-
-
-async def build_request(state: ChatState, bot: Bot, may_call_tools: bool) -> ModelRequest:
-    run = state["run"]
-    context = run.context_after
-    system = run.system_prompt
-    if context.summary:
-        system += f"\n\n{bot.phrases.summary_heading}\n{context.summary}"
-    keys = recent_pictures(context.messages)
-    pictures = await asyncio.to_thread(load_pictures, keys, run, bot) if keys else {}
-    temperature = state.get("temperature")
-    user_info = state.get("user_info") or {}
-    return ModelRequest(
-        wire_messages(system, context.messages, pictures, bot.phrases),
-        tools=bot.tools_of(run).schemas,
-        may_call_tools=may_call_tools,
-        temperature=bot.config.temperature if temperature is None else temperature,
-        max_tokens=min(filter(None, (run.tuning.max_tokens, bot.config.max_tokens)), default=None),
-        output_schema=run.tuning.output_schema,
-        parameters=run.tuning.parameters,
-        metadata={
-            **user_info,
-            "user_info": user_info,
-            "user_id": state.get("user_id"),
-            "conversation_id": state.get("conversation_id"),
-            "chatloom_run_id": run.run_id,
-        },
+    if reply.tool_calls and not may_call_tools:
+        reply.tool_calls, reply.finish_reason = [], "stop"
+    progress = advanced(
+        speaker.noted(prompting.progress),
+        attempts=attempts,
+        usage=add_usage(first.progress["usage"], reply.usage),
+        finish_reason=reply.finish_reason,
     )
+    if reply.usage is None:
+        progress = with_estimate(progress, prompting, speaker)
+    if not (reply.content or reply.tool_calls):
+        cause = f"The model still called tools after {rounds} rounds"
+        return prompting.update([], progress) | {"error": ChatloomError("tool_error", cause).info()}
+
+    update = prompting.update([as_message(reply, attempts[-1]["model"])], progress)
+    if state.get("was_filtered"):
+        update["was_filtered"] = False
+    return Command(update=update, goto="tools") if reply.tool_calls else update
 
 
-def load_pictures(keys: list[str], run: RunContext, bot: Bot) -> dict[str, str]:
-    store = bot.config.picture_store
-    urls = {}
-    for key in keys:
-        data = run.pictures[key].data if key in run.pictures else store.get(key) if store else None
-        if data:
-            urls[key] = data_url(key, data)
-    return urls
+async def call_model(
+    prompting: Prompting, may_call_tools: bool, speaker: Speaker, attempts: list[Attempt]
+) -> ModelReply:
+    state, deps = prompting.state, prompting.deps
+    bot, tuning = deps.bot, deps.tuning
+    if deps.history.is_whole:
+        bot.require_fit(state.get("provider"), prompting.context.tokens)
+    temperature, user_info = state.get("temperature"), state.get("user_info") or {}
+    async with deps.stop.interruptible():
+        request = ModelRequest(
+            await prompting.wire_messages(),
+            tools=bot.toolbox.schemas,
+            may_call_tools=may_call_tools,
+            temperature=bot.config.temperature if temperature is None else temperature,
+            max_tokens=min(filter(None, (tuning.max_tokens, bot.config.max_tokens)), default=None),
+            output_schema=tuning.output_schema,
+            parameters=tuning.parameters,
+            metadata={
+                **user_info,
+                "user_info": user_info,
+                "user_id": state.get("user_id"),
+                "conversation_id": state.get("conversation_id"),
+                "chatloom_run_id": state.get("run_id"),
+            },
+        )
+        choices = bot.config.choices(state.get("provider"), state.get("model"))
+        with unstreamed() if deps.holds_reply else nullcontext():
+            return await bot.models.complete(choices, request, speaker.hear, attempts)
+
+
+def with_less(prompting: Prompting, error: ChatloomError) -> Prompting | None:
+    """A smaller context, if that may cure the failure."""
+    context = prompting.context
+    if not isinstance(error, CallFailed) or error.after_text or prompting.deps.history.is_whole:
+        return None
+    if error.code == "context_overflow" and (smaller := shrink(context)):
+        progress = advanced(prompting.progress, budget_tokens=context.tokens // 2)
+        return replace(prompting, progress=progress).narrowed(smaller)
+    # Refused twice running, with another prompt: the cause is likely in what both were shown.
+    alone = Context("", context.messages[-1:])
+    if error.is_refusal and prompting.state.get("was_filtered") and context != alone:
+        progress = advanced(prompting.progress, left_out=[], began_afresh=True)
+        return replace(prompting, context=alone, progress=progress)
+    return None
+
+
+def as_message(reply: ModelReply, model: str) -> AIMessage:
+    if not reply.tool_calls:
+        reply.reasoning = ""  # Providers want it back only within the tool loop.
+    message = reply_to_langchain(reply, model)
+    message.id = message.id or new_id()
+    message.additional_kwargs["at"] = time.time()
+    return message
+
+
+def failure(
+    prompting: Prompting, error: ChatloomError, speaker: Speaker, attempts: list[Attempt]
+) -> ChatState:
+    """What the model wrote before it failed or was stopped is kept, and counted."""
+    was_called = len(attempts) > len(prompting.progress["attempts"])
+    progress = advanced(speaker.noted(prompting.progress), attempts=attempts)
+    # Otherwise, cancelling each run before its end would dodge a quota.
+    if speaker.text or speaker.reasoning or (was_called and prompting.deps.stop.reason):
+        progress = with_estimate(progress, prompting, speaker)
+    partial = [AIMessage(speaker.text, id=new_id())] if speaker.text else []
+    was_filtered = isinstance(error, CallFailed) and error.is_refusal
+    ending: ChatState = {"error": error.info(), "was_filtered": was_filtered}
+    return prompting.update(partial, progress) | ending
+
+
+def with_estimate(progress: Progress, prompting: Prompting, speaker: Speaker) -> Progress:
+    prompt = count_tokens(instructions(prompting.state, prompting.deps))
+    prompt += prompting.context.tokens + total_tokens(prompting.steps)
+    estimate = usage_of(prompt, count_tokens(speaker.text + speaker.reasoning))
+    return advanced(progress, unreported=add_usage(progress["unreported"], estimate))

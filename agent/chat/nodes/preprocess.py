@@ -1,67 +1,83 @@
-"""Check the input, read its pictures, and settle what the model will be shown."""
+"""Begin the turn: check its input, and load its pictures, its system prompt and its history."""
 
 import asyncio
-import time
-from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, cast
 
-from langgraph.runtime import get_runtime
+from langchain_core.messages import BaseMessage
+from langgraph.config import get_config
+from langgraph.types import Overwrite
 
-from ...attachments import is_key
-from ...context.budget import fit, since_silence
-from ...context.message import Context, user_message
+from ...context.message import from_stored, new_id
 from ...errors import ChatloomError
 from ...text import storable
 from ..bot import Bot
-from ..run import RunContext
-from ..state import ChatState
+from ..dependencies import Dependencies
+from ..progress import new_progress
+from ..prompting import load_pictures
+from ..state import TURN_KEYS, ChatOutput, ChatState, Given, cleared
 
 
-async def preprocess(state: ChatState, bot: Bot) -> ChatState:
-    run = get_runtime(RunContext).context or RunContext()
-    prompt = storable(state.get("prompt") or "")
+async def preprocess(state: ChatState, deps: Dependencies) -> ChatState:
+    update = new_turn(state)
+    try:
+        async with deps.stop.interruptible():
+            update |= await deps.history.load(state | update)
+            update |= await checked_input(state | update, deps)
+    except ChatloomError as error:
+        update["error"] = error.info()
+    if "messages" in update:
+        update["messages"] = cast(Any, Overwrite(update["messages"]))
+    return update
+
+
+def new_turn(state: ChatState) -> ChatState:
+    """Clear the last turn's output, and all that a cancelled or abandoned turn has left."""
+    given = state.get("given") or Given(keys=list(TURN_KEYS), question_id=None)
+    stale = [key for key in TURN_KEYS if key not in given["keys"]]
+    update = cleared(state, [*stale, *ChatOutput.__annotations__])
+    update["progress"] = new_progress(given["question_id"] or new_id())
+
+    messages: list[BaseMessage | dict[str, Any]] = list(state["messages"])
+    abandoned = (state.get("progress") or {}).get("message_ids", ())
+    if abandoned or (messages and isinstance(messages[0], dict)):
+        read = (from_stored(m) if isinstance(m, dict) else m for m in messages)
+        update["messages"] = [message for message in read if message.id not in abandoned]
+    return update
+
+
+async def checked_input(state: ChatState, deps: Dependencies) -> ChatState:
+    bot, prompt = deps.bot, storable(state.get("prompt") or "")
     if not prompt.strip() and not state.get("images"):
         raise ChatloomError("invalid_request", "prompt: must not be blank unless there are images")
     await bot.check(state)
-    keys = await read_pictures(state.get("images") or (), run, bot)
-
-    context = Context(state.get("summary", ""), state.get("messages", []))
-    if run.load_context:
-        context = await run.load_context(run, context, state.get("last_run_id"))
-    else:
-        message = user_message(prompt, time.time(), keys)
-        context = Context(context.summary, [*context.messages, message])
-
-    run.system_prompt = system_prompt(state, run, bot)
-    run.budget = bot.budget(run, state.get("provider"))
-    if run.is_whole:
-        run.context = context
-        bot.require_fit(state.get("provider"), context.tokens)
-    else:
-        run.context = since_silence(context, run.budget)
-        run.narrow(fit(run.context, run.budget))
+    attachments = await bot.reader.read_all(state.get("images") or ())
+    if store := bot.config.picture_store:
+        for picture in attachments.new:
+            await asyncio.to_thread(store.put, picture)
+    pictures = await load_pictures(attachments.keys, attachments.new, deps)
+    thread_id = get_config().get("configurable", {}).get("thread_id")
     return {
-        "run": run,
+        "thread_id": state.get("thread_id") or (thread_id and str(thread_id)),
         "validated_prompt": prompt,
-        "preprocessed_images": list(run.pictures.values()),
-        "db_image_keys": keys,
+        "preprocessed_images": list(pictures.values()),
+        "db_image_keys": list(attachments.keys),
+        "system_prompt": system_prompt(state, bot),
+        "passages": [],
+        "claims": state.get("claims") or {},
     }
 
 
-def system_prompt(state: ChatState, run: RunContext, bot: Bot) -> str:
-    given = (state.get("system_prompt"), bot.config.default_system_prompt)
-    prompt = storable(next((p for p in given if p and p.strip()), bot.phrases.system_prompt))
-    return f"{prompt}\n\n{bot.phrases.room}" if run.room_id is not None else prompt
-
-
-async def read_pictures(sources: Sequence[str | bytes], run: RunContext, bot: Bot) -> list[str]:
-    keys = []
-    for index, source in enumerate(sources):
-        if isinstance(source, str) and is_key(source):
-            keys.append(source)
-            continue
-        picture = await bot.reader.read(source, f"images.{index}")
-        if bot.config.picture_store:
-            await asyncio.to_thread(bot.config.picture_store.put, picture)
-        run.pictures[picture.key] = picture
-        keys.append(picture.key)
-    return keys
+def system_prompt(state: ChatState, bot: Bot) -> str:
+    prompt = (state.get("system_prompt") or "").strip() and state.get("system_prompt")
+    if not prompt and bot.system_template:
+        user_name = state.get("user_name") or (state.get("user_info") or {}).get("user_name")
+        variables = {
+            "user_name": user_name or state.get("user_id") or "",
+            "room_name": state.get("room_name") or "",
+            "claims": state.get("claims") or {},
+            "date": f"{datetime.now(bot.zone):%Y-%m-%d}",
+        }
+        prompt = bot.system_template.text(variables)
+    prompt = prompt or bot.config.default_system_prompt or ""
+    return storable(prompt) if prompt.strip() else bot.phrases.system_prompt

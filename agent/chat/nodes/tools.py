@@ -1,39 +1,87 @@
-"""Run the model's tool calls, one at a time. A failure goes back to the model as the result."""
+"""Run one of the model's tool calls. A failure goes back to the model as the call's result.
+
+Each call is a step of its own, so that an `interrupt` or a cancel repeats and loses no other.
+"""
 
 import time
+from collections.abc import Sequence
 
-from ...context.message import tool_message
+from langchain_core.messages import BaseMessage, ToolMessage
+from langgraph.types import Command
+
+from ...context.message import new_id
 from ...errors import ChatloomError
 from ...events import ToolCall, ToolResult
+from ...model.exchange import WireToolCall
+from ...model.langchain.messages import calls_of
 from ...tools.tool import ToolContext
 from ...tools.toolbox import ToolOutcome, arguments_of
-from ..bot import Bot
-from ..run import ToolUse
-from ..state import ChatState
+from ..dependencies import Dependencies
+from ..progress import advanced
+from ..state import ChatState, reply_messages
 
 MOST_CALLS = 50  # In one round. A model that is stuck can repeat a call thousands of times.
 TOO_MANY = ToolOutcome(f"Not run: at most {MOST_CALLS} calls at a time.", is_error=True)
 
 
-async def tools(state: ChatState, bot: Bot) -> ChatState:
-    run = state["run"]
-    toolbox = bot.tools_of(run)
-    for index, call in enumerate(run.steps[-1]["tool_calls"]):
-        name = call["function"]["name"]
-        run.emit(ToolCall(call["id"], name, arguments_of(call["function"])))
-        context = ToolContext(
-            user_id=state.get("user_id"),
-            room_id=run.room_id,
-            conversation_id=state.get("conversation_id"),
-            run_id=run.run_id,
-            tool_call_id=call["id"],
-            claims=run.claims,
-        )
-        started = time.monotonic()
-        outcome = await toolbox.run(call["function"], context) if index < MOST_CALLS else TOO_MANY
-        run.tool_uses.append(ToolUse(call, outcome, round((time.monotonic() - started) * 1000)))
-        run.steps.append(tool_message(call["id"], outcome.content))
-        run.emit(ToolResult(call["id"], name, outcome.content, outcome.is_error))
-        if outcome.failure and run.stop_on_tool_failure:
-            raise ChatloomError("tool_error", outcome.content)
-    return {}
+async def tools(state: ChatState, deps: Dependencies) -> ChatState | Command[str]:
+    calls, done = last_round(reply_messages(state))
+    if done >= len(calls):
+        return {}
+    if done >= MOST_CALLS:
+        refused = [result_of(announced(call, deps), TOO_MANY, 0, deps) for call in calls[done:]]
+        return {"messages": [*refused], "progress": advanced(state["progress"], *refused)}
+
+    call, started = calls[done], time.monotonic()
+    async with deps.stop.interruptible():
+        announced(call, deps)
+        outcome = await deps.bot.toolbox.run(call["function"], tool_context(state, call["id"]))
+    result = result_of(call, outcome, round((time.monotonic() - started) * 1000), deps)
+
+    progress = advanced(state["progress"], result)
+    if outcome.picture and outcome.picture not in progress["output_pictures"]:
+        progress["output_pictures"] = [*progress["output_pictures"], outcome.picture]
+    update: ChatState = {"messages": [result], "progress": progress}
+    if outcome.failure and deps.on_tool_failure:
+        deps.on_tool_failure(outcome.failure)
+        update["error"] = ChatloomError("tool_error", outcome.content).info()
+    return Command(update=update, goto="tools") if done + 1 < len(calls) else update
+
+
+def last_round(reply: Sequence[BaseMessage]) -> tuple[list[WireToolCall], int]:
+    """Its calls, and how many of them have their result."""
+    for done, message in enumerate(reversed(reply)):
+        if message.type != "tool":
+            return calls_of(message), done
+    return [], 0
+
+
+def tool_context(state: ChatState, call_id: str) -> ToolContext:
+    return ToolContext(
+        user_id=state.get("user_id"),
+        room_id=state.get("room_id"),
+        conversation_id=state.get("conversation_id"),
+        run_id=state.get("run_id"),
+        tool_call_id=call_id,
+        claims=state.get("claims") or {},
+    )
+
+
+def announced(call: WireToolCall, deps: Dependencies) -> WireToolCall:
+    deps.emit(ToolCall(call["id"], call["function"]["name"], arguments_of(call["function"])))
+    return call
+
+
+def result_of(
+    call: WireToolCall, outcome: ToolOutcome, duration_ms: int, deps: Dependencies
+) -> ToolMessage:
+    name = call["function"]["name"]
+    deps.emit(ToolResult(call["id"], name, outcome.content, outcome.is_error))
+    return ToolMessage(
+        outcome.content,
+        id=new_id(),
+        name=name,
+        tool_call_id=call["id"],
+        status="error" if outcome.is_error else "success",
+        additional_kwargs={"duration_ms": duration_ms},
+    )

@@ -1,13 +1,13 @@
 """Any other LangChain chat model, through its own `astream`. It does its own retrying."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from langchain_core import exceptions
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, AIMessageChunk
-from langchain_core.messages.ai import UsageMetadata, add_usage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import ensure_config, merge_configs
 from pydantic import SecretStr
@@ -15,12 +15,12 @@ from pydantic import SecretStr
 from ...errors import ChatloomError
 from ...events import Emit
 from ..attempts import recorded
-from ..exchange import Attempt, JsonObject, ModelReply, ModelRequest
+from ..exchange import Attempt, JsonObject, ModelReply, ModelRequest, add_usage
 from ..providers.failures import Failure, refusal
 from ..providers.habits import Habits
 from ..reply.builder import ReplyBuilder
 from ..request.payload import build_messages
-from .messages import to_langchain
+from .messages import reasoning_of, reported_usage, to_langchain
 
 STATUSES: dict[type[Exception], int] = {
     exceptions.ContextOverflowError: 413,
@@ -49,18 +49,21 @@ class ForeignModel:
         reply = ReplyBuilder(emit, markers=not native)
         try:
             with recorded(attempts, self._name, self._model_name):
-                await self._stream(request, Habits(function_calling=native), reply)
-                return reply.finish()
+                id = await self._stream(request, Habits(function_calling=native), reply)
+                return replace(reply.finish(), id=id)
         except Failure as failure:
             fields = vars(self._model).values()
             secrets = [value.get_secret_value() for value in fields if isinstance(value, SecretStr)]
             raise failure.public(self._name, secrets, after_text=reply.has_text) from None
 
-    async def _stream(self, request: ModelRequest, habits: Habits, reply: ReplyBuilder) -> None:
+    async def _stream(
+        self, request: ModelRequest, habits: Habits, reply: ReplyBuilder
+    ) -> str | None:
+        """Returns the id that the model gave its message."""
         options = {"temperature": request.temperature, "max_tokens": request.max_tokens}
         options = {k: v for k, v in (options | dict(request.parameters)).items() if v is not None}
         own: RunnableConfig = {"callbacks": self._callbacks, "metadata": dict(request.metadata)}
-        usage: UsageMetadata | None = None
+        id, usage = None, None
         try:
             model: Runnable[LanguageModelInput, AIMessage] = self._model
             if request.tools and request.may_call_tools and habits.function_calling:
@@ -75,18 +78,13 @@ class ForeignModel:
                 facts = chunk.response_metadata
                 if reason := facts.get("finish_reason") or facts.get("stop_reason"):
                     reply.finish_reason = str(reason)
-                if chunk.usage_metadata:
-                    usage = add_usage(usage, chunk.usage_metadata)
+                id, usage = id or chunk.id, add_usage(usage, reported_usage(chunk))
         except Failure:
             raise
         except Exception as error:
             raise _as_failure(error) from None
-        if usage:
-            reply.usage = {
-                "prompt_tokens": usage["input_tokens"],
-                "completion_tokens": usage["output_tokens"],
-                "total_tokens": usage["total_tokens"],
-            }
+        reply.usage = dict(usage) if usage else None
+        return id
 
 
 def _as_delta(message: AIMessage) -> JsonObject:
@@ -97,10 +95,9 @@ def _as_delta(message: AIMessage) -> JsonObject:
     else:
         whole = [*message.tool_calls, *message.invalid_tool_calls]
         calls = [{**call, "index": index} for index, call in enumerate(whole)]
-    thoughts = (b.get("reasoning", "") for b in message.content_blocks if b["type"] == "reasoning")
     return {
         "content": str(message.text),
-        "reasoning": message.additional_kwargs.get("reasoning_content") or "".join(thoughts),
+        "reasoning": reasoning_of(message),
         "tool_calls": [
             {
                 "index": call.get("index"),

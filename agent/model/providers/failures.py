@@ -40,7 +40,7 @@ class Failure(Exception):
 
     def __init__(
         self,
-        code: ErrorCode,
+        code: ErrorCode | str,
         what: str,
         said: str = "",
         *,

@@ -11,7 +11,6 @@ from orjson import JSONDecodeError, loads
 from ..exchange import JsonObject
 from ..providers.failures import Failure, read_retry_after, refusal
 from .builder import MAX_REPLY_CHARACTERS, ReplyBuilder
-from .tap import pour
 
 MAX_LINE_BYTES = 8 << 20
 MAX_ERROR_BYTES = 64 << 10
@@ -24,7 +23,8 @@ async def read_response(response: aiohttp.ClientResponse, reply: ReplyBuilder) -
         raise refusal(response.status, body, read_retry_after(response.headers))
 
     content, parser = response.content, StreamParser(reply)
-    await pour(content, parser.feed)
+    while not parser.done and (data := await content.readany()):
+        parser.feed(data)
     parser.close()
     if not content.is_eof():
         # The body's end follows [DONE] closely, and only with it can the connection be reused.
@@ -52,12 +52,11 @@ class StreamParser:
         self._event = bytearray()  # Data that is not yet JSON, so it may go on in the next line.
         self._other = bytearray()  # Lines that belong to no event.
 
-    def feed(self, data: bytes) -> bool:
-        """Returns whether the stream has said that it is done."""
+    def feed(self, data: bytes) -> None:
         if self._tail:
             _hold(self._tail, data)
             if b"\n" not in data and b"\r" not in data:
-                return False
+                return
             data = bytes(self._tail)
             self._tail.clear()
         lines = data.splitlines()
@@ -82,7 +81,6 @@ class StreamParser:
                 break
         if reply.size > MAX_REPLY_CHARACTERS:
             reply.check_size()
-        return self.done
 
     def close(self) -> None:
         if self._tail and not self.done:

@@ -6,8 +6,12 @@ from secrets import token_hex
 
 import orjson
 
+from ...text import is_deeper
 from ..exchange import JsonObject, WireToolCall
+from ..providers.failures import Failure
 from .text import mended
+
+MAX_DEPTH = 64  # Checkpoints and the log refuse values that are nested a few hundred deep.
 
 
 @dataclass(slots=True)
@@ -52,8 +56,12 @@ class ToolCallAssembler:
         if arguments:
             call.pieces.append(arguments)
         if extra := piece.get("extra_content"):
+            if is_deeper(extra, MAX_DEPTH):
+                raise Failure("provider_error", f"sent a tool call nested over {MAX_DEPTH} deep")
             written = mended(json.dumps(extra, ensure_ascii=False))
-            call.extra_content = json.loads(written, object_hook=_without_nul)
+            call.extra_content = json.loads(
+                written, object_hook=_without_nul, parse_int=_within_64_bits
+            )
             size += len(written)
         return size
 
@@ -83,6 +91,10 @@ def is_json_object(text: str) -> bool:
         return isinstance(orjson.loads(text), dict)
     except orjson.JSONDecodeError:
         return False
+
+
+def _within_64_bits(digits: str) -> int | float:
+    return int(digits) if len(digits) < 19 else float(digits)
 
 
 def _without_nul(fields: JsonObject) -> JsonObject:

@@ -3,7 +3,6 @@
 import re
 from typing import Literal
 
-from ....agent.errors import ErrorCode
 from ....agent.language import Language
 from ..incoming import Incoming
 
@@ -29,17 +28,18 @@ NOTICES: dict[Language, dict[Notice, str]] = {
         "resting": "连续聊了很多条，我先休息一小会儿。",
     },
 }
-FOR_ERRORS: dict[ErrorCode, Notice] = {
+FOR_ERRORS: dict[str, Notice] = {
     "quota_exceeded": "quota",
     "rate_limited": "too_fast",
     "provider_rate_limited": "too_fast",
     "content_filtered": "filtered",
+    "refused": "filtered",
     "interrupted": "restarting",
 }
 HAN = re.compile("[\u4e00-\u9fff]")
 
 
-def notice_for(code: ErrorCode) -> Notice:
+def notice_for(code: str) -> Notice:
     return FOR_ERRORS.get(code, "failed")
 
 

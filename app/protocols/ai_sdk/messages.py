@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from ....agent.attachments import is_key, media_type
 from ....agent.model.exchange import JsonObject
 from ....services.conversations.views import MessageView
-from ....services.requests.fields import Id, Label, Maybe, Request, Temperature, Text
+from ....services.requests.fields import Claims, Id, Label, Maybe, Request, Temperature, Text
 from ..translation import absolute
 
 OWN_LINK = re.compile(r"/images/([^/?]+)\?expires=[0-9]+&signature=[0-9a-f]+$")
@@ -78,6 +78,7 @@ class ChatPost(Request):
 
     user_id: Maybe[Id] = Field(None, description="Required, unless a user token supplies it.")
     user_name: Maybe[Label] = None
+    claims: Claims | None = None
     profile: Maybe[Label] = None
     provider: Maybe[Label] = None
     model: Maybe[Label] = None

@@ -8,7 +8,7 @@ from ....services.runs.run import Run
 from ...http.routing import Calling, Serving, new_router
 from ...http.sse import EventStream
 from ...server.wiring import Services
-from ..translation import chat_request, has_text_template, unless_missing
+from ..translation import chat_request, shapes_text, unless_missing
 from .messages import ChatPost, UiMessage, ui_message
 from .stream import UiStream
 
@@ -75,5 +75,5 @@ async def start(services: Services, caller: Caller, body: ChatPost) -> Run:
 
 
 def stream_of(run: Run, request: Request, services: Services) -> Response:
-    stream = UiStream(request, has_text_template(run, services.profiles))
+    stream = UiStream(request, shapes_text(run, services.profiles))
     return EventStream(run.batches(), services.settings.ping_interval, stream.encode, HEADERS)

@@ -1,6 +1,6 @@
 """A run's events as the chunks of one UI message."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from fastapi import Request
@@ -28,7 +28,8 @@ class UiStream:
     _open: Kind | None = None  # The part that deltas are going to.
     _parts: int = 0
     _delta_frame: bytes = b""
-    _call_id: str | None = None  # The call that awaits its result: tools run one at a time.
+    # The client's id for each call that awaits its result.
+    _open_calls: dict[str, str] = field(default_factory=dict)
     _calls: int = 0
     _step_is_over: bool = False
 
@@ -71,12 +72,12 @@ class UiStream:
             case ToolCall():
                 # Some providers reuse an id, and the client would overwrite the earlier call.
                 self._calls += 1
-                self._call_id = f"{event.id}-{self._calls}"
-                return self._tool("input-available", toolName=event.name, input=event.arguments)
+                id = self._open_calls[event.id] = f"{event.id}-{self._calls}"
+                return self._tool("input-available", id, toolName=event.name, input=event.arguments)
             case ToolResult(is_error=True):
-                return self._result("output-error", errorText=event.content)
+                return self._result("output-error", event.id, errorText=event.content)
             case ToolResult():
-                return self._result("output-available", output=event.content)
+                return self._result("output-available", event.id, output=event.content)
             case Text() if self.shows_template:
                 return self._whole_text(event.text)
             case Data():
@@ -87,20 +88,20 @@ class UiStream:
                 return self._ending(event.result)
         return b""
 
-    def _tool(self, kind: str, **fields: object) -> bytes:
+    def _tool(self, kind: str, id: str, **fields: object) -> bytes:
         # `providerExecuted` tells the client that the tool is not its to run.
-        call = {"toolCallId": self._call_id, "providerExecuted": True}
+        call = {"toolCallId": id, "providerExecuted": True}
         return frame({"type": f"tool-{kind}", **call, **fields})
 
-    def _result(self, kind: str, **fields: object) -> bytes:
-        result = self._tool(kind, **fields)
-        self._call_id, self._step_is_over = None, True
-        return result
+    def _result(self, kind: str, call_id: str, **fields: object) -> bytes:
+        self._step_is_over = True
+        id = self._open_calls.pop(call_id, None)
+        return self._tool(kind, id, **fields) if id else b""
 
     def _ending(self, result: RunResult) -> bytes:
         frames = []
-        if self._call_id:
-            frames.append(self._result("output-error", errorText=UNFINISHED_CALL))
+        for call_id in list(self._open_calls):
+            frames.append(self._result("output-error", call_id, errorText=UNFINISHED_CALL))
         if self.shows_template:  # It was never rendered, and history will show this in its place.
             frames.append(self._whole_text(result["text"]))
         error = result["error"]

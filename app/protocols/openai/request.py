@@ -13,10 +13,19 @@ from pydantic import (
     model_validator,
 )
 
-from ....agent.chat.run import Tuning
+from ....agent.chat.dependencies import Tuning
 from ....agent.errors import ChatloomError
 from ....agent.text import storable
-from ....services.requests.fields import MAX_PICTURES, Id, Label, Maybe, Request, Short, Temperature
+from ....services.requests.fields import (
+    MAX_PICTURES,
+    Claims,
+    Id,
+    Label,
+    Maybe,
+    Request,
+    Short,
+    Temperature,
+)
 from ....services.runs.stateless_service import Said
 
 MAX_CHARACTERS = 2_000_000
@@ -153,6 +162,7 @@ class CompletionRequest(Sampling):
     model: Maybe[Label] = Field(None, description="A profile.")
     messages: list[ClientMessage] = Field(min_length=1, max_length=MAX_MESSAGES)
     user: Maybe[Id] = None
+    claims: Claims | None = None
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
     temperature: Temperature | None = None

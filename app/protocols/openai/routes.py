@@ -14,7 +14,7 @@ from ....services.runs.stateless_service import StatelessRequest
 from ...http.routing import Calling, Serving, new_router
 from ...http.sse import EventStream
 from ...server.wiring import Services
-from ..translation import chat_request, has_text_template
+from ..translation import chat_request, shapes_text
 from .completion import Completion
 from .request import CompletionRequest
 from .retries import id_of_first_try
@@ -90,7 +90,7 @@ async def create_completion(
 
     # A template would spoil the JSON that was asked for.
     wants_text = body.response_format.type == "text"
-    shows_template = wants_text and has_text_template(run, services.profiles)
+    shows_template = wants_text and shapes_text(run, services.profiles)
     include_usage = bool(body.stream_options.include_usage)
     completion = Completion(run, request, profile, shows_template, include_usage)
     ping_interval = services.settings.ping_interval
@@ -132,6 +132,7 @@ async def start_stateless(
         messages=body.dialogue(),
         profile=profile,
         user_id=body.user,
+        claims=body.claims,
         system_prompt=body.system_prompt(),
         temperature=body.temperature,
         tuning=body.tuning(),
@@ -162,6 +163,7 @@ async def start_remembered(
         conversation_id=conversation_id,
         client_message_id=client_id,
         profile=profile,
+        claims=body.claims,
         system_prompt=body.system_prompt(),
         temperature=body.temperature,
     )

@@ -1,26 +1,22 @@
 """`ChatAgent` and the graph as a library: no server and no log."""
 
 import asyncio
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import FakeListChatModel
-from langgraph.checkpoint.memory import InMemorySaver
 
 from chatloom import ChatAgent, ChatConfig, ChatGraphBuilder, ChatloomError
 from tests.support.pictures import picture
 from tests.support.processes import wait_until
 from tests.support.scripts import PLAIN_REPLY, says, unique
 from tests.support.server import assert_well_formed, clean_environment
-
-
-@pytest.fixture
-def config(provider):
-    return ChatConfig(base_url=provider.base_url, api_key="sk-test-key", default_model="scripted")
 
 
 def next_context(bot, provider, thread_id="t"):
@@ -138,19 +134,41 @@ def test_any_langchain_model_will_do():
         assert bot.chat("t", "Hi", text_template="{{ reply }}!")["text"] == "Hello!"
 
 
-async def test_the_graph_runs_by_itself_and_takes_a_users_node(config):
-    def sign(state):
-        return {"text": f"{state['messages'][-1]['content']} (to {state['validated_prompt']})"}
+def test_options_go_by_position_too(config, provider):
+    mark = unique()
+    with ChatAgent(config) as bot:
+        assert bot.chat("t", mark, "other", [picture()], "Be brief.", 0.5)["success"]
+        assert list(bot.chat_stream("u", mark, "other", [picture()], "Be brief.", 0.5))
+    first, second = provider.requests(mark)
+    assert first == second and "data:image/" in str(first["messages"][1])
+    assert (first["model"], first["temperature"]) == ("other", 0.5)
+    assert first["messages"][0]["content"] == "Be brief."
 
-    graph = ChatGraphBuilder(config).add_node("sign", sign).build(InMemorySaver())
-    thread = {"configurable": {"thread_id": "t"}}
 
-    failed = await graph.ainvoke({"prompt": ""}, thread)
-    state = await graph.ainvoke({"prompt": "Hi"}, thread)
+def test_two_agents_from_one_builder_have_a_picture_folder_each(config, tmp_path):
+    builder = ChatGraphBuilder(config)
+    with ChatAgent(builder) as first, ChatAgent(builder) as second:
+        (key,) = first.chat("t", "Look", images=[picture()])["db_image_keys"]
+        stores = [bot.graph.defaults.bot.config.picture_store for bot in (first, second)]
+        assert [bool(store.get(key)) for store in stores] == [True, False]
 
-    assert failed["error"]["code"] == "invalid_request" and "response_content" not in failed
-    assert (state["text"], state["response_content"]) == (f"{PLAIN_REPLY} (to Hi)", PLAIN_REPLY)
-    assert (await graph.aget_state(thread)).values.keys() == {"messages", "summary", "last_run_id"}
+
+def test_a_system_template_has_the_callers_name_and_claims(config, provider):
+    template = "Serve {{ user_name }}, on the plan {{ claims.plan }}, on {{ date | length }}."
+    with ChatAgent(replace(config, system_template=template)) as bot:
+        bot.chat("t", mark := unique(), user_id="{{ mei }}", claims={"plan": "gold"})
+        assert "system_template" in bot.chat("t", "No claims")["error"]
+    system = provider.requests(mark)[0]["messages"][0]["content"]
+    assert system == "Serve {{ mei }}, on the plan gold, on 10."
+
+
+def test_threads_stored_by_version_0_1_are_remembered(config, provider, tmp_path):
+    path = shutil.copy(Path(__file__).with_name("threads-0.1.db"), tmp_path)
+    with ChatAgent(replace(config, checkpoint_path=path)) as bot:
+        for _ in range(2):
+            context = next_context(bot, provider)
+            assert context[1:5] == ["My name is Mei.", "", "Sunny in Oslo", "Hello, Mei."]
+            assert context[5:7] == ["Again", ""] and context[7].startswith("Not run")
 
 
 def test_a_script_that_never_closes_it_exits_cleanly_without_loading_the_server(provider):

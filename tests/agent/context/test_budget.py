@@ -5,18 +5,14 @@ from datetime import datetime
 
 from hypothesis import given
 from hypothesis import strategies as st
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
 from chatloom.agent.context.budget import Budget, fit, shrink, split_for_summary
-from chatloom.agent.context.message import (
-    Context,
-    count_tokens,
-    text_message,
-    tool_message,
-    total_tokens,
-)
+from chatloom.agent.context.message import Context, count_tokens, total_tokens
 from chatloom.agent.context.phrases import PHRASES
 from chatloom.agent.context.request import wire_messages
 from chatloom.agent.context.speakers import spoken
+from chatloom.agent.model.langchain.messages import ai_message
 from tests.support.server import assert_well_formed
 
 CALL = {"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}"}}
@@ -28,13 +24,11 @@ def contexts(draw):
     messages = []
     for kind in draw(st.lists(st.sampled_from(["user", "assistant", "tool round"]), max_size=30)):
         if kind == "tool round":
-            messages.append(text_message("user", draw(texts)))
-            messages.append({**text_message("assistant", ""), "tool_calls": [CALL]})
-            messages.append(tool_message("c", draw(texts)))
-        messages.append(text_message("user" if kind == "user" else "assistant", draw(texts)))
-    return Context(
-        draw(st.sampled_from(["", "A summary."])), [*messages, text_message("user", "?")]
-    )
+            messages.append(HumanMessage(draw(texts)))
+            messages.append(ai_message("", [CALL]))
+            messages.append(ToolMessage(draw(texts), tool_call_id="c"))
+        messages.append((HumanMessage if kind == "user" else AIMessage)(draw(texts)))
+    return Context(draw(st.sampled_from(["", "A summary."])), [*messages, HumanMessage("?")])
 
 
 budgets = st.builds(Budget, st.integers(100, 3000), st.integers(4, 40))
@@ -72,6 +66,17 @@ def test_a_summary_takes_whole_turns_and_misses_none_of_a_context_that_fitted(co
     if budget.holds(context):
         assert older == context.messages[:start]
     assert total_tokens(older) <= budget.tokens * 1.5
+
+
+odd_messages = st.one_of(
+    st.builds(kind, st.sampled_from(["", "a", [{"type": "text", "text": "b"}]]))
+    for kind in (HumanMessage, AIMessage, SystemMessage)
+) | st.sampled_from([ai_message("", [CALL]), ToolMessage("", tool_call_id="c")])
+
+
+@given(st.lists(odd_messages, max_size=12))
+def test_any_messages_that_a_node_leaves_make_a_valid_request(messages):
+    assert_valid([*messages, HumanMessage("?")])
 
 
 def test_chinese_counts_a_token_a_character_and_english_far_less():

@@ -1,5 +1,8 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
+from chatloom import ConvertInput
 from chatloom.agent.convert import CallError, Convert, ConvertChunk, ConvertOutput
 from chatloom.agent.convert.compiler import CACHED_TEMPLATES, compile_template
 from chatloom.agent.errors import SetupError
@@ -133,3 +136,17 @@ def test_an_async_filter_is_refused_by_name():
 
     with pytest.raises(SetupError, match="'later'"):
         Convert("x", filters={"later": later})
+
+
+async def test_an_input_brings_its_own_templates_and_values():
+    given = ConvertInput("Hi {{ name }}", '{"name": {{ name }} }', {"name": "Mei"})
+    assert Convert().render(given) == ConvertOutput("Hi Mei", {"name": "Mei"})
+    assert (await anext(Convert("Own").astream(given))).content == "Hi Mei"
+    assert Convert("Own {{ a }}").render(ConvertInput(extras={"a": 1})).text == "Own 1"
+
+
+def test_time_is_now_in_the_zone_unless_it_is_given():
+    convert = Convert("{{ time }}", timezone="UTC")
+    shown = datetime.fromisoformat(convert.render().text).replace(tzinfo=UTC)
+    assert abs(datetime.now(UTC) - shown) < timedelta(minutes=5)
+    assert convert.render({"time": "noon"}).text == "noon"

@@ -11,9 +11,12 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 from chatloom import (
     AgentNotRegisteredError,
     BaseAgentGroup,
+    ChatAgent,
+    ChatConfig,
     FrameworkError,
     InputSchemaError,
     OutputSchemaError,
+    ToolContext,
     ToolExecutionError,
     agent_def,
     report_of,
@@ -274,3 +277,48 @@ async def test_a_group_without_a_model_says_so_when_called(monkeypatch):
         monkeypatch.delenv(name, raising=False)
     with pytest.raises(FrameworkError, match="LLM_BASE_URL"):
         await Courier().trace(PARCEL)
+
+
+async def test_max_turns_bounds_the_model_calls_of_one_agent_call():
+    group, model = scripted(LOOK, ANSWER, max_turns=2)
+    assert (await group.trace(PARCEL, [lookup])).finish_reason == "compact"
+
+    for replies, reason in [([LOOK] * 5, "compact"), (["No JSON"] * 5, "output_schema_invalid")]:
+        group, model = scripted(*replies, max_turns=2)
+        envelope = await group.run_envelope("trace", PARCEL, [lookup])
+        assert (envelope["ok"], envelope["finish_reason"], len(model.requests)) == (
+            False,
+            reason,
+            2,
+        )
+
+    group, model = scripted(ANSWER, max_turns=1)
+    assert (await group.trace(PARCEL)).finish_reason == "stop"
+
+
+async def test_a_calls_user_and_claims_reach_its_tools():
+    def who(context: ToolContext):
+        return f"{context.user_id} {context.claims['plan']}"
+
+    group, model = scripted(*[calls("who"), ANSWER] * 3)
+    caller = {"user_id": "mei", "claims": {"plan": "gold"}}
+    await group.trace(PARCEL, [who], **caller)
+    await group.run("trace", PARCEL, [who], **caller)
+    await group.run_envelope("trace", PARCEL, [who], **caller)
+    assert [request[-1].text for request in model.requests[1::2]] == ["mei gold"] * 3
+
+
+def test_the_class_itself_describes_its_agents():
+    assert Courier.agent_names() == ["trace", "brief"]
+    assert Courier.get_agent_spec("trace").output_model is TraceOut
+    with pytest.raises(AgentNotRegisteredError, match="trace, brief"):
+        Courier.get_agent_spec("none")
+
+
+async def test_an_agent_is_called_from_inside_a_chats_tool():
+    async def track():
+        return await scripted(LOOK, ANSWER)[0].trace(PARCEL, [lookup])
+
+    model = ScriptedModel(calls("track"), lambda messages: messages[-1].text)
+    async with ChatAgent(ChatConfig(llm=model, tools=[track])) as bot:
+        assert json.loads("".join([token async for token in bot.achat_stream("t", "Hi")])) == ANSWER

@@ -136,7 +136,7 @@ async def test_a_cancelled_call_leaves_its_session_as_it_was():
     assert len(model.requests[-1]) == 4
 
 
-@pytest.mark.parametrize(("name", "options"), [("brief", {}), ("trace", {"max_turns": 3})])
+@pytest.mark.parametrize(("name", "options"), [("brief", {}), ("trace", {"keep_turns": 3})])
 async def test_a_long_session_is_summarised_in_blocks(name, options):
     group, model = scripted(*[summarising("All arrived.")] * 40, **options)
     metas = [(await group.run(name, PARCEL, session_id="s")).meta for _ in range(20)]
@@ -148,7 +148,7 @@ async def test_a_long_session_is_summarised_in_blocks(name, options):
 
 async def test_a_failed_summary_fails_no_call_and_is_made_up_for(caplog):
     model = ScriptedModel(*[ANSWER] * 3, ValueError("down"), ANSWER, "All arrived.", ANSWER)
-    group = Courier(llm=model, max_turns=2)
+    group = Courier(llm=model, keep_turns=2)
     results = [await group.trace({"waybill_no": f"n{n}"}, session_id="s") for n in range(5)]
     assert ["compact_error" in result.meta for result in results] == [0, 0, 0, 1, 0]
     assert "down" in results[3].meta["compact_error"]
@@ -157,7 +157,7 @@ async def test_a_failed_summary_fails_no_call_and_is_made_up_for(caplog):
 
 
 async def test_without_compaction_older_turns_are_dropped():
-    group, model = scripted(*[ANSWER] * 20, compact_config={"enabled": False}, max_turns=3)
+    group, model = scripted(*[ANSWER] * 20, compact_config={"enabled": False}, keep_turns=3)
     for _ in range(20):
         await group.brief(PARCEL, session_id="s")
     assert max(map(len, model.requests)) == 8

@@ -72,7 +72,7 @@ async def test_a_refusal_gets_its_code_and_is_retried_only_if_that_may_help(
     error = await failure_of(ask("Hello"))
     retryable = status >= 500 or code == "provider_rate_limited"
     assert (error.code, error.retryable) == (code, retryable)
-    assert [attempt.error for attempt in ask.attempts] == [code] * (3 if retryable else 1)
+    assert [attempt["error"] for attempt in ask.attempts] == [code] * (3 if retryable else 1)
     assert "<" not in error.message
 
 
@@ -161,7 +161,7 @@ async def test_a_fallback_answers_after_the_retries(provider, asker):
     reply = await ask(provider.script(*[refuses(500, "Down")] * 2, says("Hi")), CHOICES)
     assert reply.content == "Hi"
     failed = ("m", "provider_error")
-    assert [(a.model, a.error) for a in ask.attempts] == [failed, failed, ("spare", None)]
+    assert [(a["model"], a["error"]) for a in ask.attempts] == [failed, failed, ("spare", None)]
 
 
 @pytest.mark.parametrize(

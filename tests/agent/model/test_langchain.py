@@ -170,4 +170,6 @@ async def test_another_chat_models_errors_become_ours(error, code, retryable, as
         await ask("Hello", [ModelChoice("other")])
     assert (caught.value.code, caught.value.retryable) == (code, retryable)
     assert "sk-leak123" not in caught.value.message
-    assert [(attempt.model, attempt.error) for attempt in ask.attempts] == [("Scripted", code)]
+    assert [(attempt["model"], attempt["error"]) for attempt in ask.attempts] == [
+        ("Scripted", code)
+    ]

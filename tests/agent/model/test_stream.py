@@ -187,7 +187,9 @@ async def test_cancelling_closes_the_connection_and_keeps_the_attempt(provider, 
     with pytest.raises(asyncio.CancelledError):
         await call
     await asyncio.to_thread(wait_until, lambda: not provider.open_requests(prompt), 5)
-    assert [(a.provider, a.model, a.error) for a in ask.attempts] == [("default", "m", None)]
+    assert [(a["provider"], a["model"], a["error"]) for a in ask.attempts] == [
+        ("default", "m", None)
+    ]
 
 
 async def test_a_connection_is_reused_and_replaced_when_stale(asker, serve):

@@ -179,7 +179,7 @@ async def test_markers_split_across_chunks_call_the_tool_and_are_not_shown(turn)
     text = 'Wait. <|tool_call|>{"name": "weather", "arguments": {"city": "北京"}}<|end_tool_call|>'
     pieces = [text[i : i + 5] for i in range(0, len(text), 5)]
     result = await turn([weather], says(*pieces), function_calling=False)
-    assert result["content"] == "Wait. Fine."
+    assert result["content"] == "Wait. \n\nFine."
     assert "Sunny in 北京" in result["requests"][-1]["messages"][-1]["content"]
 
 
@@ -220,3 +220,12 @@ def test_a_function_that_can_be_no_tool_is_refused_by_name():
     for function, cause in [(connect, "Tool connect"), (查询, "查询"), (sys.exit, "exit")]:
         with pytest.raises(ValueError, match=cause):
             ChatAgent(ChatConfig(base_url="http://localhost", tools=[function]))
+
+
+@pytest.mark.parametrize("field", ["extra_content", "arguments"])
+async def test_a_call_nested_too_deep_breaks_no_later_turn(field, turn):
+    deep, response = json.loads('{"a":' * 300 + "1" + "}" * 300), calls("weather")
+    (call,) = response["stream"][0]["choices"][0]["delta"]["tool_calls"]
+    (call["function"] if field == "arguments" else call)[field] = deep
+    result = await turn([weather], response)
+    assert "nested" in result["error"] if field == "extra_content" else result["success"]

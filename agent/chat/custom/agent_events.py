@@ -1,0 +1,97 @@
+"""Hearing an agent's own stream, and telling it as a turn's events."""
+
+import time
+from collections.abc import Callable, Iterable
+from typing import Any, cast
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+
+from ...context.message import new_id, text_of
+from ...events import Reasoning, Token, ToolCall, ToolResult
+from ...model.langchain.messages import calls_of, reasoning_of
+from ...text import storable
+from ...tools.toolbox import arguments_of
+from ..speaker import Speaker
+from .calling import Patience
+
+Path = tuple[str, ...]  # Of a graph within the graphs around it.
+
+
+class AgentEvents:
+    def __init__(
+        self,
+        given: Iterable[BaseMessage],
+        speaker: Speaker,
+        patience: Patience,
+        forward: Callable[[BaseMessage], object] | None,
+    ) -> None:
+        """`forward` takes what belongs in the caller's `stream_mode="messages"`."""
+        self.state: dict[str, Any] = {}  # The agent's, as far as it has come.
+        self.durations: dict[str, int] = {}  # Milliseconds, by a tool call's id.
+        self.is_closed = False  # An agent that was given up on may still be running.
+        self._speaker = speaker
+        self._patience = patience
+        self._forward = forward
+        self._root: Path | None = None
+        self._known = {message.id for message in given}
+        self._whole: list[BaseMessage] = []
+        self._speaking: str | None = None  # The id of the message that tokens belong to.
+        self._unfinished: list[str] = []
+        self._open_calls: dict[str, tuple[str, float]] = {}  # Each one's name and start.
+        self._calling: Path = ()
+
+    def hear(self, path: Path, mode: str, data: Any) -> None:
+        if self.is_closed:
+            return
+        self._patience.renew()
+        if mode == "messages":
+            self._hear_words(data[0])
+            return
+        self._root = path if self._root is None else self._root
+        if path == self._root and "messages" in data:
+            self.state = data
+        # What happens inside a tool, such as another agent's work, is not for the user.
+        if not self._open_calls or len(path) <= len(self._calling):
+            self._calling = path
+            self.hear_messages(data.get("messages", ()))
+
+    def hear_messages(self, messages: Iterable[BaseMessage]) -> None:
+        for message in messages:
+            if message.id not in self._known and message.type in ("ai", "tool"):
+                self._known.add(message.id)
+                self._whole.append(message)
+                self._unfinished = []
+                self._hear_tools(message)
+
+    def so_far(self) -> list[BaseMessage]:
+        """The reply of an agent that has not come to its end."""
+        text = "".join(self._unfinished)
+        return [*self._whole, *([AIMessage(text, id=new_id())] if text else [])]
+
+    def _hear_words(self, message: BaseMessage) -> None:
+        if not isinstance(message, AIMessage) or self._open_calls or message.id in self._known:
+            return
+        if self._forward:
+            self._forward(message)
+        if reasoning := reasoning_of(message):
+            self._speaker.hear(Reasoning(storable(reasoning)))
+        if text := storable(text_of(message)):
+            if message.id != self._speaking:
+                self._speaking = message.id
+                self._speaker.begin_round()
+            self._unfinished.append(text)
+            self._speaker.hear(Token(text))
+
+    def _hear_tools(self, message: BaseMessage) -> None:
+        for call in calls_of(message):
+            name = call["function"]["name"]
+            self._open_calls[call["id"]] = name, time.monotonic()
+            self._speaker.hear(ToolCall(call["id"], name, arguments_of(call["function"])))
+        result = cast(ToolMessage, message)
+        if message.type == "tool" and (id := result.tool_call_id) in self._open_calls:
+            name, started = self._open_calls.pop(id)
+            self.durations[id] = round((time.monotonic() - started) * 1000)
+            text = storable(text_of(result))
+            self._speaker.hear(ToolResult(id, name, text, result.status == "error"))
+            if self._forward:
+                self._forward(result)

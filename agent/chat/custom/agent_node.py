@@ -1,0 +1,143 @@
+"""A user's own agent in the place of generate, with our memory, events and usage around it."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import copy_context
+from functools import partial
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph.message import push_message
+from langgraph.pregel import Pregel
+
+from ...errors import ChatloomError
+from ...model.attempts import new_attempt
+from ...model.langchain.callbacks import unstreamed
+from ...model.langchain.messages import reported_usage, to_langchain
+from ...threads import in_own_thread
+from ..dependencies import Dependencies
+from ..nodes.generate import with_estimate
+from ..progress import Progress, advanced
+from ..prompting import Prompting
+from ..speaker import Speaker
+from ..state import ChatState
+from .agent_events import AgentEvents
+from .calling import NodeLike, Patience
+from .node import UserNode, with_usage
+from .schema import Schemas
+from .updates import NonsenseError, merged_messages, read_command
+
+SILENCE_SECONDS = 180  # As long as a provider may stall.
+NO_SYSTEM_PROMPT = {"role": "system", "content": ""}
+STREAM: dict[str, Any] = {"stream_mode": ["messages", "values"], "subgraphs": True}
+
+
+class AgentNode(UserNode):
+    """Its time limit starts again with each token and each step."""
+
+    def __init__(self, name: str, node: NodeLike, timeout: float | None) -> None:
+        super().__init__(name, node, timeout or SILENCE_SECONDS)
+
+    async def run(
+        self, state: ChatState, deps: Dependencies, schemas: Schemas, targets: Sequence[str]
+    ) -> tuple[ChatState, str | None]:
+        if state.get("system_prompt") == deps.bot.phrases.system_prompt:
+            state = state | {"system_prompt": ""}  # Our stand-in must not rival the agent's own.
+        prompting = Prompting.begin(state, deps)
+        given = await agents_messages(prompting)
+        speaker, patience = Speaker(deps, prompting.progress), Patience(self.timeout)
+        # In this node's context, which has the caller's streams. The agent's has not.
+        push = partial(push_message, state_key=None)
+        forward: Callable[[BaseMessage], object] = partial(copy_context().run, push)
+        events = AgentEvents(given, speaker, patience, None if deps.holds_reply else forward)
+        work = partial(self._stream, {**state, "messages": given}, events, deps)
+        try:
+            fields, goto = read_command(await self.outcome_of(work, patience, deps), targets)
+            added = new_messages(given, fields.get("messages", []))
+            update = self.checked(fields, state, schemas)
+            is_refused = bool(update.get("error"))
+            if not (is_refused or goto or any(message.type == "ai" for message in added)):
+                raise NonsenseError("added no AI message")
+            events.hear_messages(added)
+        except ChatloomError as error:
+            update, goto, added, is_refused = {"error": error.info()}, None, events.so_far(), False
+        finally:
+            events.is_closed = True
+
+        progress = self._counted(advanced(prompting.progress, is_refused=is_refused), added)
+        if not any(map(reported_usage, added)) and speaker.text:
+            progress = with_estimate(progress, prompting, speaker)
+        stamp(added, events.durations)
+        return prompting.update(added, speaker.noted(progress)) | update, goto
+
+    async def _stream(
+        self, state: dict[str, Any], events: AgentEvents, deps: Dependencies
+    ) -> object:
+        """Returns what the agent returned."""
+        if isinstance(self.callee.node, Pregel):
+            await follow(self.callee.node, state, events, deps.is_blocking)
+            return events.state
+
+        # Only a graph streams the model calls inside it, so a function gets one around it.
+        returned: list[object] = []
+
+        async def call(state: MessagesState) -> None:
+            returned.append(await work())
+
+        def call_blocking(state: MessagesState) -> None:
+            returned.append(deps.bot.portal.run(work))
+
+        work = partial(self.callee.call, state, deps.is_blocking)
+        around = StateGraph(MessagesState).add_edge(START, self.name)
+        around.add_node(self.name, call_blocking if deps.is_blocking else call)
+        await follow(around.compile(name=self.name), state, events, deps.is_blocking)
+        return returned[0]
+
+    def _counted(self, progress: Progress, added: Sequence[BaseMessage]) -> Progress:
+        facts = [message.response_metadata for message in added if message.type == "ai"]
+        models = [str(fact.get("model_name") or fact.get("model") or self.name) for fact in facts]
+        attempts = [*progress["attempts"], *(new_attempt("agent", model) for model in models)]
+        was_cut = facts and facts[-1].get("finish_reason") == "length"
+        reason = "length" if was_cut else "stop"
+        return advanced(with_usage(progress, added), attempts=attempts, finish_reason=reason)
+
+
+async def follow(
+    graph: Pregel[Any], state: dict[str, Any], events: AgentEvents, is_blocking: bool
+) -> None:
+    def blocking() -> None:
+        for event in graph.stream(state, **STREAM):
+            events.hear(*event)
+
+    with unstreamed():
+        if is_blocking:  # The checkpointer of such a caller may have no async methods.
+            await in_own_thread(blocking)
+        else:
+            async for event in graph.astream(state, **STREAM):
+                events.hear(*event)
+
+
+async def agents_messages(prompting: Prompting) -> list[BaseMessage]:
+    """What our own model would be sent. Their ids are the same when the node is resumed."""
+    wire = await prompting.wire_messages()
+    messages = [to_langchain(message) for message in wire if message != NO_SYSTEM_PROMPT]
+    for index, message in enumerate(messages):
+        message.id = f"{prompting.progress['question_id']}-{index}"
+    return messages
+
+
+def new_messages(given: list[BaseMessage], returned: object) -> list[BaseMessage]:
+    """The agent's reply. What else it has done to its messages ends with this turn."""
+    known = {message.id for message in given}
+    merged = merged_messages(given, returned)
+    return [m for m in merged if m.id not in known and m.type in ("ai", "tool")]
+
+
+def stamp(added: Sequence[BaseMessage], durations: Mapping[str, int]) -> None:
+    for message in added:
+        if message.type == "ai":
+            message.additional_kwargs["at"] = time.time()
+        else:
+            id = getattr(message, "tool_call_id", "")
+            message.additional_kwargs["duration_ms"] = durations.get(id, 0)

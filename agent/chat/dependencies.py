@@ -1,0 +1,65 @@
+"""What the nodes are given beside the state. It is the graph's `Runtime.context`."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from langchain_core.messages import HumanMessage
+
+from ..attachments import Picture
+from ..context.message import new_id, user_message
+from ..events import Emit, ignore
+from ..model.exchange import JsonObject
+from .bot import Bot
+from .state import ChatState
+from .stop import Stop
+
+if TYPE_CHECKING:
+    from .result import TurnResult
+
+
+@dataclass(frozen=True, slots=True)
+class Tuning:
+    """What a caller asks of the model beyond a chat turn's options."""
+
+    max_tokens: int | None = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)  # top_p, stop and the like.
+    output_schema: JsonObject | None = None
+
+
+UNTUNED = Tuning()
+
+
+class History:
+    """Where a turn's earlier messages come from. This one leaves that to the checkpoint."""
+
+    is_whole = False  # If so, a context that is too long fails the turn, and nothing is cut.
+    pictures: Mapping[str, Picture] = MappingProxyType({})  # Those that are in no store.
+
+    async def load(self, state: ChatState) -> ChatState:
+        """The `messages` and `summary` to go on from, if they aren't the state's own."""
+        return {}
+
+    def question(self, text: str, pictures: Sequence[str]) -> HumanMessage:
+        """The user's message, as the model is shown it."""
+        return user_message(text, pictures, at=time.time())
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Dependencies:
+    bot: Bot
+    emit: Emit = ignore
+    stop: Stop = field(default_factory=Stop)
+    history: History = field(default_factory=History)
+    tuning: Tuning = UNTUNED
+    on_result: Callable[["TurnResult"], None] | None = None
+    # If given, a tool that fails ends the turn, and its exception is handed over.
+    on_tool_failure: Callable[[Exception], None] | None = None
+
+    # These depend on the graph and on how it is run.
+    graph_id: str = field(default_factory=new_id)
+    holds_reply: bool = False  # A node must pass the reply before any of it is streamed.
+    may_wait: bool = False  # The caller can resume after `interrupt`.
+    is_blocking: bool = False  # The caller used `invoke` or `stream`.

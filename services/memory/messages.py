@@ -1,0 +1,95 @@
+"""The log's rows as the messages that a model is shown."""
+
+from collections.abc import Mapping, Sequence
+
+from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
+
+from ...agent.chat.bot import Bot
+from ...agent.context.message import user_message
+from ...agent.context.speakers import quoting, spoken
+from ...agent.model.exchange import WireToolCall
+from ...agent.model.langchain.messages import ai_message
+from ...agent.text import json_line
+from ...db.messages import MessageRow
+from ...db.parts import ToolCall, ToolStepPart, answer_in, tool_steps_in
+from ..requests.times import Clock
+
+
+def context_messages(
+    rows: Sequence[MessageRow], quoted: Mapping[str, MessageRow], bot: Bot
+) -> list[BaseMessage]:
+    """Rewrites stand in for their messages, and what is withheld is left out."""
+    context: list[BaseMessage] = []
+    for row in rows:
+        if row.run and row.run.was_refused:
+            while context and context[-1].type == "human":  # Any of them may be the cause.
+                context.pop()
+        elif row.run and row.run.error_code == "context_overflow":
+            if context and context[-1].id == row.run.message_id:
+                context.pop()
+        elif row.is_withheld:
+            continue
+        elif row.role == "assistant":
+            context += answered(row, bot)
+        else:
+            quote = quoted.get(row.quoted_id or "")
+            context.append(said(row, row.text_for_models, row.pictures_for_models, quote, bot))
+    return context
+
+
+def seq_of(message: BaseMessage) -> int:
+    seq: int = message.additional_kwargs["seq"]
+    return seq
+
+
+def said(
+    row: MessageRow, text: str, pictures: Sequence[str], quoted: MessageRow | None, bot: Bot
+) -> HumanMessage:
+    quote = {}
+    if quoted and not quoted.is_withheld:
+        author = quoted.user_id if quoted.role == "user" else "assistant"
+        quote = quoting(author, quoted.text_for_models)
+        pictures = [*quoted.pictures_for_models, *pictures]
+    if row.in_room:
+        text = spoken(row.user_id, row.user_name, Clock(bot.zone).local(row.at), text, **quote)
+    elif quote:
+        text = f"{json_line(quote).decode()}\n{text}"
+    message = user_message(text, pictures, at=row.at / 1000, seq=row.seq)
+    message.id = row.id
+    return message
+
+
+def answered(row: MessageRow, bot: Bot) -> list[BaseMessage]:
+    if row.rewrite is None:
+        steps, text = tool_steps_in(row.parts), answer_in(row.parts, row.content)
+    else:  # It stands for all of the reply.
+        steps, text = [], row.rewrite
+    if not text.strip():
+        text = bot.phrases.picture if row.pictures else bot.phrases.no_reply
+    answer = ai_message(text)
+    ended_at = row.at + ((row.run.total_ms or 0) if row.run else 0)
+    answer.additional_kwargs["at"] = ended_at / 1000
+    reply = [*(message for step in steps for message in tool_round(step)), answer]
+    for index, message in enumerate(reply):
+        message.id, message.additional_kwargs["seq"] = f"{row.id}-{index}", row.seq
+    return reply
+
+
+def tool_round(step: ToolStepPart) -> list[BaseMessage]:
+    results = [
+        ToolMessage(call["result"]["content"], tool_call_id=call["id"], name=call["name"])
+        for call in step["calls"]
+        if "result" in call
+    ]
+    return [ai_message(step["text"], [wire_call(call) for call in step["calls"]]), *results]
+
+
+def wire_call(call: ToolCall) -> WireToolCall:
+    wire: WireToolCall = {
+        "id": call["id"],
+        "type": "function",
+        "function": {"name": call["name"], "arguments": call["arguments"]},
+    }
+    if "extra_content" in call:
+        wire["extra_content"] = call["extra_content"]
+    return wire

@@ -1,0 +1,133 @@
+"""From a turn's result to the run's record and its entry in the ledger."""
+
+import logging
+from collections.abc import Awaitable
+from dataclasses import replace
+
+from langchain_core.messages import ToolMessage
+
+from ...agent.chat.result import TurnResult
+from ...agent.chat.stop import CANCELLED
+from ...agent.context.message import text_of
+from ...agent.context.rounds import rounds_of
+from ...agent.errors import ChatloomError
+from ...agent.model.exchange import Attempt, WireToolCall, add_usage, usage_of
+from ...agent.tools.toolbox import Toolbox
+from ...db import runs, usage
+from ...db.parts import Part, RenderedPart, ToolCall, picture_parts, without
+from ...db.runs import RunRow
+from .result import RunRecord
+from .run import Run
+
+logger = logging.getLogger(__name__)
+
+NOT_KEPT = "[This result was not kept. Call the tool again if it is needed.]"
+
+
+async def result_of_turn(run: Run, turn: Awaitable[TurnResult]) -> TurnResult:
+    """Never raises, so that every run is stored and ended."""
+    try:
+        return await turn
+    except Exception as error:
+        return TurnResult(error=explained(error, run).info(), content=run.content())
+
+
+def explained(error: Exception, run: Run) -> ChatloomError:
+    if isinstance(error, ChatloomError):
+        return error
+    logger.error("run=%s failed unexpectedly", run.id, exc_info=error)
+    cause = f"The run failed with {type(error).__name__}; see the server's log"
+    return ChatloomError("internal_error", cause, retryable=True)
+
+
+def record_of_turn(run: Run, result: TurnResult, toolbox: Toolbox) -> RunRecord:
+    row = measured(run, result)
+    parts = picture_parts(picture.key for picture in result.output_pictures)
+    parts += tool_steps(result, toolbox)
+    if result.error is None:
+        row.status, row.finish_reason = "completed", result.progress["finish_reason"] or "stop"
+        parts += rendered(result)
+    elif result.error["code"] == CANCELLED and run.stopping.reason:
+        row.status, row.finish_reason = "cancelled", "cancelled"
+    else:
+        row.status, row.error, row.was_refused = "failed", result.error, result.was_filtered
+    return RunRecord(row, result.content, parts)
+
+
+def failed_to_store(record: RunRecord, error: ChatloomError) -> RunRecord:
+    row = replace(record.row, status="failed", finish_reason=None, error=error.info())
+    return RunRecord(row, record.content, without(record.parts, "picture", "rendered"))
+
+
+def measured(run: Run, result: TurnResult) -> RunRow:
+    """The run's row with its attempts, tokens, times and context."""
+    row = replace(
+        run.row,
+        process_id=None,
+        attempts=[stored_attempt(attempt) for attempt in result.progress["attempts"]] or None,
+        queued_ms=run.row.queued_ms or 0,
+        first_token_ms=run.first_token_ms,
+        total_ms=run.elapsed_ms(),
+    )
+    if used := result.token_usage:
+        row.prompt_tokens, row.completion_tokens = used["prompt_tokens"], used["completion_tokens"]
+        row.total_tokens = used["total_tokens"]
+    if shown := result.progress["shown"]:
+        row.context_first_seq, row.context_summary_seq = shown["first_seq"], shown["summary_seq"]
+        row.context_tokens = shown["tokens"]
+    return row
+
+
+def stored_attempt(attempt: Attempt) -> runs.Attempt:
+    stored = runs.Attempt(
+        provider=attempt["provider"], model=attempt["model"], duration_ms=attempt["duration_ms"]
+    )
+    if attempt["error"]:
+        stored["error"] = attempt["error"]
+    return stored
+
+
+def tool_steps(result: TurnResult, toolbox: Toolbox) -> list[Part]:
+    rounds, answer = rounds_of(result.reply)
+    steps: list[Part] = [
+        {
+            "type": "tool_step",
+            "text": step.text,
+            "calls": [stored_call(c, step.results.get(c["id"]), toolbox) for c in step.calls],
+        }
+        for step in rounds
+    ]
+    return [*steps, {"type": "text", "text": answer}] if steps else []
+
+
+def stored_call(call: WireToolCall, result: ToolMessage | None, toolbox: Toolbox) -> ToolCall:
+    """A result that quotes other messages is not kept, since it would outlive their deletion."""
+    function = call["function"]
+    stored = ToolCall(id=call["id"], name=function["name"], arguments=function["arguments"])
+    if "extra_content" in call:
+        stored["extra_content"] = call["extra_content"]
+    if result:
+        tool = toolbox.tools.get(stored["name"])
+        stored["result"] = {
+            "content": text_of(result) if tool is None or tool.keep_result else NOT_KEPT,
+            "is_error": result.status == "error",
+            "duration_ms": result.additional_kwargs.get("duration_ms", 0),
+        }
+    return stored
+
+
+def rendered(result: TurnResult) -> list[Part]:
+    part: RenderedPart = {"type": "rendered"}
+    if result.text is not None:
+        part["text"] = result.text
+    if result.data is not None:
+        part["data"] = result.data
+    return [part] if "text" in part or "data" in part else []
+
+
+def spent(result: TurnResult) -> usage.Spent:
+    """What providers reported, plus an estimate for the calls that they didn't report on."""
+    attempts = result.progress["attempts"]
+    used = add_usage(result.token_usage, result.progress["unreported"]) or usage_of(0, 0)
+    model = attempts[-1]["model"] if attempts else None
+    return usage.Spent(model, used["prompt_tokens"], used["completion_tokens"])

@@ -1,0 +1,125 @@
+"""LangChain's `create_agent`, or a plain function, in the place of generate."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from langchain.agents import create_agent
+from langchain_core.messages import AIMessage
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.types import Command, interrupt
+
+from chatloom import ChatAgent, ChatConfig, ChatGraphBuilder, Provider
+from chatloom.agent.model.client import ProviderChatModel
+from tests.agent.chat.test_chat_agent import next_context
+from tests.agent.chat.test_compiled_graph import THREAD, words
+from tests.agent.chat.test_nodes import talks_and_calls
+from tests.support.pictures import picture
+from tests.support.processes import wait_until
+from tests.support.provider import reply_tokens
+from tests.support.scripts import PLAIN_REPLY, calls, refuses, says, unique
+
+
+def weather(city: str) -> str:
+    """The weather in a city."""
+    return f"Sunny in {city}"
+
+
+@pytest.fixture
+def model(provider):
+    return ProviderChatModel(provider=Provider(base_url=provider.base_url, model="own"))
+
+
+@pytest.fixture(params=["graph", "function"])
+def builder(request, config, model):
+    def build(tools=(weather,), config=config, **options):
+        agent = create_agent(model, list(tools))
+
+        async def function(state):
+            return await agent.ainvoke({"messages": state["messages"]})
+
+        node = agent if request.param == "graph" else function
+        return ChatGraphBuilder(config).replace_node("generate", node, **options)
+
+    return build
+
+
+def test_it_streams_calls_its_tools_and_remembers(builder, provider):
+    script = provider.script(talks_and_calls("Wait."), says("Sun", "ny."))
+    with ChatAgent(builder()) as bot:
+        assert list(bot.chat_stream("t", script)) == ["Wait.", "\n\nSun", "ny."]
+        result = bot.chat("t", mark := unique(), images=[picture()], system_prompt="Be brief.")
+    request = provider.requests(mark)[0]
+    *earlier, question = (message["content"] for message in request["messages"])
+    assert earlier == ["Be brief.", script, "Wait.", "Sunny in Oslo", "Sunny."]
+    assert "data:image/" in str(question) and request["model"] == "own"
+    assert (result["content"], result["token_usage"]["total_tokens"]) == (PLAIN_REPLY, 18)
+
+
+def test_it_is_given_the_summary(builder, config, provider, tmp_path):
+    config = replace(config, max_messages=10, checkpoint_path=tmp_path / "threads.db")
+    for n in range(6):
+        with ChatAgent(builder(config=config)) as bot:
+            bot.chat("t", f"turn {n}")
+    with ChatAgent(builder(config=config)) as bot:
+        system, first, *_ = next_context(bot, provider)
+    assert system.startswith("A summary") and first == "turn 3"
+
+
+def test_its_tokens_reach_the_callers_stream_once_or_not_at_all(builder, run):
+    for subgraphs in (False, True):
+        events = run(builder().build(), {"prompt": "Hi"}, "messages", subgraphs=subgraphs)
+        assert words(event[1] if subgraphs else event for event in events) == reply_tokens(8)
+    guarded = builder().add_node("guard", lambda _: {"error": "No."}, after="generate").build()
+    assert run(guarded, {"prompt": "Hi"}, "messages", subgraphs=True) == []
+
+
+def test_its_tool_interrupts_and_is_resumed(config, model, provider):
+    def pay() -> str:
+        """Pay."""
+        return interrupt("Sure?")
+
+    builder = ChatGraphBuilder(config).replace_node("generate", create_agent(model, [pay]))
+    script = provider.script(calls("pay"), says("Paid."))
+    with closing(sqlite3.connect(":memory:", check_same_thread=False)) as connection:
+        graph = builder.build(SqliteSaver(connection))
+        assert graph.invoke({"prompt": script}, THREAD)["__interrupt__"][0].value == "Sure?"
+        state = graph.invoke(Command(resume="yes"), THREAD)
+    assert [message.content for message in state["messages"]] == [script, "", "yes", "Paid."]
+    assert len(provider.requests(script)) == 2
+
+
+def test_a_failure_a_silence_and_a_cancel_leave_no_checkpoint_of_the_agents(
+    builder, config, provider, tmp_path
+):
+    config = replace(config, checkpoint_path=tmp_path / "threads.db")
+    with ChatAgent(builder(config=config, timeout=1)) as bot:
+        failed = bot.chat("t", provider.script(refuses(401, "Bad key")))
+        silent = bot.chat("t", provider.script(says("Half", 120)))
+        slow = bot.chat("t", "[[tokens=8 pace=200]]")
+        for _ in bot.chat_stream("t", script := provider.script(says("Half", 120))):
+            break
+        wait_until(lambda: provider.open_requests(script) == 0, seconds=5)
+        assert bot.chat("t", "Hi")["success"] and slow["success"]
+    assert failed["error"].startswith("Node 'generate': ") and "401" in failed["error"]
+    assert (silent["error"], silent["content"]) == (
+        "Node 'generate' gave nothing for 1 seconds",
+        "Half",
+    )
+    with closing(sqlite3.connect(config.checkpoint_path)) as stored:
+        assert stored.execute("SELECT checkpoint_ns FROM checkpoints").fetchall() == [("",)]
+        assert stored.execute("SELECT * FROM writes").fetchall() == []
+
+
+def test_a_function_needs_no_provider_and_must_answer(monkeypatch):
+    def echo(state):
+        said = [message.text for message in state["messages"]]
+        return {"messages": [AIMessage("+".join(said))] if state["prompt"] != "mute" else []}
+
+    monkeypatch.delenv("LLM_BASE_URL", raising=False)
+    with ChatAgent(ChatGraphBuilder(ChatConfig()).replace_node("generate", echo)) as bot:
+        assert list(bot.chat_stream("t", "a")) == ["a"]
+        assert bot.chat("t", "mute")["error"] == "Node 'generate' added no AI message"
+        assert asyncio.run(bot.achat("t", "b"))["content"] == "a+a+b"
