@@ -106,3 +106,15 @@ def test_the_examples_config_serves_both(provider, tmp_path):
     with Server(tmp_path, provider, CHATLOOM_CONFIG=str(ROOT / "examples/chatloom.toml")) as server:
         served = {agent["name"]: agent["tools"] for agent in server.get("/agents")}
     assert served == {"trace": ["lookup"], "plan": ["forecast"]}
+
+
+def test_the_moderation_nodes_run_as_a_script(provider):
+    done = subprocess.run(
+        [sys.executable, "-W", "error", "examples/moderation.py"],
+        env=clean_environment(LLM_BASE_URL=provider.base_url, LLM_MODEL="m"),
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+    )
+    assert (done.stdout, done.stderr) == (f"{scripts.PLAIN_REPLY}\n", "")
+    assert provider.requests("Repeat my card")[0]["messages"][-1]["content"].endswith("[card]")
