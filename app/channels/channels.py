@@ -1,4 +1,4 @@
-"""The channels that the settings switch on. Each is imported only then."""
+"""The channels that the settings switch on."""
 
 import asyncio
 from collections.abc import Iterator
@@ -12,6 +12,8 @@ from ..settings.channels import ChannelSettings
 from ..settings.schema import Settings
 from .adapter import Adapter
 from .channel import Channel
+from .onebot.adapter import OneBot
+from .wechat.adapter import WeChat
 
 START_RUNS_SECONDS = 1
 LAST_WORDS_SECONDS = 0.5  # To tell those whose runs the end of the drain interrupts.
@@ -53,12 +55,8 @@ def adapters(services: Services) -> Iterator[Adapter]:
         return Channel(name, settings, services)
 
     if wechat := services.settings.channels.wechat:
-        from .wechat.adapter import WeChat
-
         yield WeChat(channel("wechat", wechat), wechat)
     if onebot := services.settings.channels.onebot:
-        from .onebot.adapter import OneBot
-
         yield OneBot(channel("onebot", onebot), onebot)
     if telegram := services.settings.channels.telegram:
         shared = channel("telegram", telegram)

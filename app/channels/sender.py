@@ -12,6 +12,7 @@ from ...services.runs.run import Run
 from ..server.wiring import Services
 from .incoming import Chat, Incoming, PlatformError
 from .lanes import Lane
+from .text.markdown import render
 from .text.notices import NOTICES, Notice, language_of, notice_for
 from .text.splitting import Limit, Styled, split
 
@@ -21,8 +22,6 @@ FIRST_DRAFT_SECONDS = 0.3  # A reply that is quicker than this needs no draft.
 
 
 def parts_of(markdown: str, limit: Limit) -> list[Styled]:
-    from .text.markdown import render
-
     return list(split(render(markdown), limit))
 
 

@@ -36,6 +36,17 @@ def require_type(request: Request, media_type: str) -> None:
 
 
 class JsonRequest(Request):
+    """A request whose body `load` has read and parsed."""
+
+    _content: bytes
+    _value: object
+
+    async def body(self) -> bytes:
+        return self._content
+
+    async def json(self) -> object:
+        return self._value
+
     async def load(self) -> None:
         body, containers, commas = BytesIO(), 0, 0
         # Chunk by chunk: copying or counting a whole body of photos would hold up every stream.
@@ -46,8 +57,8 @@ class JsonRequest(Request):
         require_type(self, "application/json")
         if containers + commas > MAX_VALUES:
             raise ChatloomError("too_large", f"The body has more than {MAX_VALUES} values")
-        self._body = body.getvalue()
-        self._json = parse_json(self._body, may_be_deep=containers > MAX_DEPTH)
+        self._content = body.getvalue()
+        self._value = parse_json(self._content, may_be_deep=containers > MAX_DEPTH)
 
 
 def parse_json(body: bytes, *, may_be_deep: bool) -> object:

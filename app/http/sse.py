@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 from starlette.responses import Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from ...agent.events import Token
 from ...agent.text import json_line
@@ -19,7 +19,6 @@ logger = logging.getLogger(__name__)
 
 HEADERS = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
 STALLED_PINGS = 4
-DIRECT_SEND = "chatloom.send"
 FRAME = b"id: %b\nevent: %b\ndata: %b\n\n"
 TOKEN_FRAME = b'id: %b\nevent: token\ndata: {"text":%b}\n\n'
 
@@ -35,18 +34,8 @@ def encode_events(batch: Batch) -> bytes:
     return b"".join(frames)
 
 
-class KeepDirectSend:
-    """Around the whole application, so that tokens can skip each middleware's wrapper of `send`."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._app({**scope, DIRECT_SEND: send}, receive, send)
-
-
 class EventStream(Response):
-    """Follows a run. Hanging up ends only this reader, and so does not reading."""
+    """Follows a run. The run goes on if the client disconnects or stops reading."""
 
     media_type = "text/event-stream"
 
@@ -69,8 +58,8 @@ class EventStream(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
         async with asyncio.TaskGroup() as tasks:
-            # In a task of its own, so that a token wakes no middleware's frames on its way out.
-            forwarding = tasks.create_task(self._forward(scope[DIRECT_SEND]))
+            # In a task of its own, so that a token doesn't resume the whole request's call stack.
+            forwarding = tasks.create_task(self._forward(send))
             await self._watch(receive, send)
             forwarding.cancel()
 

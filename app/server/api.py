@@ -9,7 +9,6 @@ from starlette.types import ASGIApp
 from ..channels.channels import Channels
 from ..http.errors import handle_errors
 from ..http.gate import Gate
-from ..http.sse import KeepDirectSend
 from ..protocols import ai_sdk, openai
 from ..routes import agents, chat, conversations, messages, operations, pictures, runs, users
 from ..web import page
@@ -39,4 +38,4 @@ def create_app(services: Services, channels: Channels) -> ASGIApp:
             allow_headers=["*"],
             expose_headers=["Retry-After", "X-Should-Retry"],
         )
-    return KeepDirectSend(app)
+    return app

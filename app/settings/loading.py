@@ -42,12 +42,11 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
 
     try:
         add_default_provider(values, environment, sources)
-        settings = Settings.model_validate(values)
+        settings = Settings.model_validate(values, context=file.resolve())
     except ValidationError as error:
         raise SetupError("; ".join(explain(p, file, sources) for p in error.errors())) from None
     except ValueError as error:
         raise SetupError(f"{file}: providers: {error}") from None
-    settings._folder = folder
     default, profile = settings.providers.get("default"), settings.all_profiles["default"]
     if default and profile.provider == "default" and not (default.model or profile.model):
         raise SetupError("LLM_MODEL is not set: name the model that the provider should run")

@@ -107,8 +107,12 @@ class Settings(Section):
     agents: AgentsSettings = AgentsSettings()
     channels: ChannelsSettings = ChannelsSettings()
 
-    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _file: Path = PrivateAttr()
     _passing_key: str = PrivateAttr(default_factory=secrets.token_hex)
+
+    def model_post_init(self, file: Path | None, /) -> None:
+        """The config file comes as the validation's context, since it is not a setting."""
+        self._file = file or Path("chatloom.toml").resolve()
 
     @field_validator("*", mode="before")
     @classmethod
@@ -134,9 +138,14 @@ class Settings(Section):
         return Clock(ZoneInfo(self.timezone))
 
     @property
+    def file(self) -> Path:
+        """The config file, which need not exist."""
+        return self._file
+
+    @property
     def folder(self) -> Path:
         """Where the config file is. Its paths are relative to that."""
-        return self._folder
+        return self._file.parent
 
     @property
     def all_profiles(self) -> dict[str, ProfileSettings]:

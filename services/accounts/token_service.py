@@ -1,14 +1,12 @@
 """Credentials: the service key, and the user tokens that it signs."""
 
-import asyncio
 import hmac
 import json
 import time
 from collections.abc import Sequence
-from importlib import import_module
-from types import ModuleType
 from typing import Annotated, Any
 
+import jwt
 from pydantic import Field, JsonValue
 from typing_extensions import TypedDict
 
@@ -46,7 +44,6 @@ class TokenService:
         self._storage = storage
         self._profiles = profiles
         self._clock = clock
-        self._jwt: ModuleType | None = None
 
     async def issue(self, caller: Caller, request: TokenRequest) -> IssuedToken:
         caller.require_service("Issuing a token")
@@ -63,14 +60,13 @@ class TokenService:
         if len(json.dumps(payload)) * 4 // 3 > LONGEST_TOKEN:
             raise ChatloomError("too_large", "room_ids and claims: too much to fit in a header")
         user = await self._storage.write(users.save, request.user_id)
-        jwt = await self._library()
         token = jwt.encode({**payload, "salt": user.token_salt}, self._secrets[0], "HS256")
         return {"token": token, "expires_at": self._clock.show(expires * 1000)}
 
     async def identify(self, credential: str) -> Caller:
         if any(hmac.compare_digest(credential.encode(), key) for key in self._keys):
             return SERVICE
-        payload = self._verified(await self._library(), credential)
+        payload = self._verified(credential)
         if payload is None:
             raise ChatloomError("unauthorized", "The bearer is neither the key nor a user token")
         user = await self._storage.read(users.get, payload["sub"])
@@ -79,12 +75,7 @@ class TokenService:
         rooms, profiles = frozenset(payload["rooms"]), frozenset(payload["profiles"])
         return Caller(user.id, rooms, profiles, payload["claims"])
 
-    async def _library(self) -> ModuleType:
-        """PyJWT takes 8 MB and a tenth of a second, so it loads at first use, in a thread."""
-        self._jwt = self._jwt or await asyncio.to_thread(import_module, "jwt")
-        return self._jwt
-
-    def _verified(self, jwt: ModuleType, token: str) -> dict[str, Any] | None:
+    def _verified(self, token: str) -> dict[str, Any] | None:
         for secret in self._secrets:
             try:
                 return dict(
