@@ -27,12 +27,16 @@ if TYPE_CHECKING:
     from .agent.declare.spec import AgentSpec as AgentSpec
     from .agent.declare.spec import agent_def as agent_def
     from .agent.errors import ChatloomError as ChatloomError
+    from .agent.errors import SetupError as SetupError
     from .agent.model.exchange import ModelChoice as ModelChoice
     from .agent.model.providers.provider import Provider as Provider
     from .agent.tools.tool import Image as Image
     from .agent.tools.tool import Tool as Tool
     from .agent.tools.tool import ToolContext as ToolContext
     from .agent.tools.tool import ToolDef as ToolDef
+    from .app.server.loom import ChatEvent as ChatEvent
+    from .app.server.loom import Chatloom as Chatloom
+    from .services.accounts.access import Caller as Caller
 
 # Names load on first use: LangGraph takes seconds to import, and `chatloom --help` and the
 # embedded model's process need none of it.
@@ -53,10 +57,12 @@ _EXPORTS = {
     "agent.declare.group": ["BaseAgentGroup"],
     "agent.declare.results": ["Envelope", "Report", "report_of"],
     "agent.declare.spec": ["AgentSpec", "agent_def"],
-    "agent.errors": ["ChatloomError"],
+    "agent.errors": ["ChatloomError", "SetupError"],
     "agent.model.exchange": ["ModelChoice"],
     "agent.model.providers.provider": ["Provider"],
     "agent.tools.tool": ["Image", "Tool", "ToolContext", "ToolDef"],
+    "app.server.loom": ["ChatEvent", "Chatloom"],
+    "services.accounts.access": ["Caller"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -6,11 +6,11 @@ import pytest
 import chatloom
 
 PUBLIC = """
-    AgentNotRegisteredError AgentSpec BaseAgentGroup CallError ChatAgent ChatConfig
-    ChatGraphBuilder ChatResult ChatState ChatloomError Convert ConvertInput ConvertOutput
-    Envelope FrameworkError Image InputSchemaError ModelChoice OutputSchemaError
-    PictureReader Provider Report Tool ToolContext ToolDef ToolExecutionError
-    agent_def reply_text report_of
+    AgentNotRegisteredError AgentSpec BaseAgentGroup CallError Caller ChatAgent ChatConfig ChatEvent
+    ChatGraphBuilder ChatResult ChatState Chatloom ChatloomError Convert ConvertInput ConvertOutput
+    Envelope FrameworkError Image InputSchemaError ModelChoice OutputSchemaError PictureReader
+    Provider Report SetupError Tool ToolContext ToolDef ToolExecutionError agent_def reply_text
+    report_of
 """
 
 

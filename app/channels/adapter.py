@@ -14,7 +14,7 @@ class Adapter:
         self.router = APIRouter()
 
     async def start(self) -> None:
-        """Called once the server listens."""
+        """Called once runs can be started."""
 
     async def stop(self) -> None:
         """Ask the platform for no more messages. Sending goes on."""

@@ -28,7 +28,7 @@ class Channels:
             self.router.include_router(adapter.router)
 
     async def start(self) -> None:
-        """Called once the server listens."""
+        """Called once runs can be started."""
         for adapter in self._adapters:
             await adapter.start()
 

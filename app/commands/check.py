@@ -17,11 +17,10 @@ from ...agent.model.models import Models
 from ...agent.model.providers.provider import Provider, Unavailable
 from ...db import users
 from ...services.storage.database import NoDataError, open_pictures
-from ...services.storage.opening import open_storage
-from ..channels.channels import Channels
 from ..server.agents import agents_config
-from ..server.startup import require_servable, start_embedded_model, storage_of
-from ..server.wiring import open_services
+from ..server.listening import require_servable
+from ..server.loom import Chatloom
+from ..server.startup import Embedded, Launch, start_embedded_model, storage_of
 from ..settings.loading import load_settings
 from ..settings.schema import Settings
 
@@ -65,20 +64,18 @@ def report(part: str, passed: bool, finding: str) -> bool:
 
 
 def try_settings(settings: Settings) -> str:
-    """Builds what a server builds, over storage that is thrown away."""
+    """Starts what a server starts, over storage that is thrown away. No platform is called."""
     require_servable(settings)
-    providers: dict[str, Provider | Unavailable] = dict(settings.providers)
-    if settings.needs_embedded_model:
-        providers["default"] = Unavailable("It is tried on its own.")
+    embedded = Embedded(Unavailable("It is tried on its own."), "")
 
-    async def build(scratch: Settings) -> str:
-        with open_storage(scratch.data_dir) as storage:
-            async with open_services(scratch, storage, providers) as services:
-                Channels(services)  # Not started, so no platform is called.
-                return f"loaded, with the profiles {', '.join(services.profiles.by_name)}"
+    async def start(scratch: Settings) -> str:
+        model = embedded if settings.needs_embedded_model else None
+        async with Chatloom(Launch(scratch, model, starts_channels=False)):
+            return f"loaded, with the profiles {', '.join(settings.all_profiles)}"
 
     with tempfile.TemporaryDirectory() as folder:
-        return asyncio.run(build(settings.model_copy(update={"data_dir": Path(folder)})))
+        storage = {"data_dir": Path(folder), "database_url": None, "images_url": None}
+        return asyncio.run(start(settings.model_copy(update=storage)))
 
 
 def try_database(settings: Settings) -> str:
@@ -147,7 +144,7 @@ def try_provider(name: str, provider: Provider, model: str | None) -> str:
 
 def try_embedded_model(settings: Settings) -> str:
     with ExitStack() as stack:
-        provider, _ = start_embedded_model(settings, stack)
+        provider = start_embedded_model(settings, stack).provider
         if isinstance(provider, Unavailable):
             raise SetupError(provider.reason)
         return try_provider("default", provider, provider.model)

@@ -7,8 +7,11 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 
-from ..server.serving import Server, run_server
-from ..server.startup import open_resources
+import uvicorn
+
+from ..server.listening import UVICORN_OPTIONS, address_of, bound, published
+from ..server.loom import Chatloom
+from ..server.startup import Launch
 from ..settings.channels import ChannelsSettings
 from ..settings.schema import Settings
 
@@ -16,22 +19,38 @@ from ..settings.schema import Settings
 @contextmanager
 def own_server(settings: Settings) -> Iterator[str]:
     """Yields its URL."""
-    private = {"host": "127.0.0.1", "port": 0, "workers": 1, "channels": ChannelsSettings()}
-    with open_resources(settings.model_copy(update=private)) as resources:
-        ready: Future[Server] = Future()
+    private = {"host": "127.0.0.1", "port": 0, "channels": ChannelsSettings()}
+    settings = settings.model_copy(update=private)
+    loom = Chatloom(Launch(settings))
+    config = uvicorn.Config(
+        loom.app, lifespan="off", timeout_graceful_shutdown=1, **UVICORN_OPTIONS
+    )
+    server = uvicorn.Server(config)
+    ready: Future[str] = Future()
 
-        def work() -> None:
-            try:
-                asyncio.run(run_server(resources, ready.set_result))
-            except Exception as error:
-                ready.set_exception(error)
+    async def serve() -> None:
+        with bound(settings) as listener:
+            async with loom:
+                listener.listen()
+                with published(settings, address_of(listener)) as url:
+                    ready.set_result(url)
+                    await server.serve([listener])
 
-        thread = threading.Thread(target=work)
-        thread.start()
-        server = ready.result()
-        print(f"Model: {resources.model}", file=sys.stderr)
+    def work() -> None:
         try:
-            yield resources.url
-        finally:
-            server.should_exit = True
-            thread.join()
+            asyncio.run(serve())
+        except BaseException as error:
+            if ready.done():
+                raise
+            ready.set_exception(error)
+
+    # A daemon, so that Ctrl-C need not wait for a model's download.
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    url = ready.result()
+    print(f"Model: {loom.model}", file=sys.stderr)
+    try:
+        yield url
+    finally:
+        server.should_exit = True
+        thread.join()

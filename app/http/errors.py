@@ -1,7 +1,9 @@
 """One shape for every error."""
 
+import json
 import math
 import re
+from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
 from fastapi import FastAPI, Request, Response
@@ -32,6 +34,14 @@ STATUS: dict[str, int] = {
     "interrupted": 503,
     "storage_error": 503,
 }
+CODES: dict[int, ErrorCode] = {
+    401: "unauthorized",
+    403: "forbidden",
+    404: "not_found",
+    409: "conflict",
+    413: "too_large",
+    429: "rate_limited",
+}
 PROVIDERS_FAULT = 502
 OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
@@ -48,13 +58,17 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 
 
 def route_path(scope: Scope) -> str:
-    """The request's path without the prefix that a proxy serves us under."""
+    """The request's path without the prefix of a proxy or a mount."""
     return str(scope["path"]).removeprefix(scope.get("root_path", ""))
 
 
 def status_of(code: str) -> int:
     """A node's own code counts as a refusal."""
     return STATUS.get(code, PROVIDERS_FAULT if code in get_args(ErrorCode) else STATUS["refused"])
+
+
+def code_of(status: int) -> ErrorCode:
+    return CODES.get(status, "invalid_request" if status < 500 else "internal_error")
 
 
 def in_openai_shape(error: ErrorInfo) -> dict[str, object]:
@@ -80,13 +94,17 @@ def as_own_error(error: Exception) -> ChatloomError:
     if isinstance(error, ChatloomError):
         return error
     if isinstance(error, RequestValidationError):
-        problems = [{**p, "loc": p["loc"][1:] or whole(p)} for p in error.errors()]
-        is_too_large = any(problem["type"] == "too_large" for problem in problems)
-        return ChatloomError("too_large" if is_too_large else "invalid_request", describe(problems))
+        return bad_input([{**p, "loc": p["loc"][1:] or whole(p)} for p in error.errors()])
     if isinstance(error, HTTPException):
-        codes: dict[int, ErrorCode] = {404: "not_found", 413: "too_large"}
-        return ChatloomError(codes.get(error.status_code, "invalid_request"), error.detail)
+        detail: object = error.detail  # FastAPI's may be any JSON.
+        message = detail if isinstance(detail, str) else json.dumps(detail, default=str)
+        return ChatloomError(code_of(error.status_code), message)
     return ChatloomError("internal_error", "The request failed; see the server's log")
+
+
+def bad_input(problems: Sequence[Mapping[str, Any]]) -> ChatloomError:
+    is_too_large = any(problem["type"] == "too_large" for problem in problems)
+    return ChatloomError("too_large" if is_too_large else "invalid_request", describe(problems))
 
 
 def whole(problem: dict[str, Any]) -> tuple[str, ...]:
@@ -94,12 +112,19 @@ def whole(problem: dict[str, Any]) -> tuple[str, ...]:
     return () if problem["type"] == "value_error" else problem["loc"]
 
 
-async def respond(request: Request, error: Exception) -> Response:
+def response_to(error: Exception, scope: Scope) -> Response:
     if not isinstance(error, HTTPException):
-        return error_response(as_own_error(error), request.scope)
-    response = error_response(as_own_error(error), request.scope, error.status_code)
+        return error_response(as_own_error(error), scope)
+    if error.status_code < 400:  # Such as a host's redirect to its login page.
+        return Response(status_code=error.status_code, headers=error.headers)
+    response = error_response(as_own_error(error), scope, error.status_code)
+    del response.headers["WWW-Authenticate"]  # Whoever raised it knows how to sign in.
     response.headers.update(error.headers or {})
     return response
+
+
+async def respond(request: Request, error: Exception) -> Response:
+    return response_to(error, request.scope)
 
 
 def handle_errors(app: FastAPI) -> None:

@@ -1,54 +1,71 @@
 """Who may call. It stands before routing, so that a new route is closed until it is listed here."""
 
-from functools import lru_cache
-from ipaddress import ip_address
-from urllib.parse import urlsplit
-
 from starlette.datastructures import Headers, QueryParams
+from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ...agent.errors import ChatloomError
 from ...services.accounts.access import SERVICE, Caller
 from ..server.wiring import Services
-from .errors import error_response, route_path
+from .errors import response_to, route_path
+from .login import Identify, signed_in
+from .origins import refuse_foreign_writes, require_this_machine
+from .prefix import with_public_paths
 
+CALLER = "chatloom.caller"  # Its key in a request's scope.
 # These hold no data, or check a secret of their own.
 OPEN_PATHS = {"/", "/health", "/docs", "/openapi.json"}
 OPEN_PREFIXES = ("/web/", "/channels/")
-FORWARDING = ("forwarded", "x-forwarded-", "x-real-ip", "via", "cf-connecting-ip", "true-client-ip")
 TOKEN_START = "eyJ"  # Of every JWT.
-SET_A_KEY = "Set CHATLOOM_API_KEY to serve other machines."
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, services: Services) -> None:
+    """It stands outside our FastAPI, so that `identify` gets the request as its host made it."""
+
+    def __init__(self, app: ASGIApp, services: Services, identify: Identify | None) -> None:
         self._app = app
         self._services = services
+        self._login = identify
         self._has_key = bool(services.settings.api_key)
-        # With no key, `*` would hand the user's chats to every page that they visit.
+        # With a cookie or no key, `*` would hand the user's chats to every page that they visit.
         self._origins = set(services.settings.cors_origins) - {"*"}
+        self._knows_prefix = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        ours = with_public_paths(scope, self._services.settings.root_path)
         try:
-            scope["caller"] = await self._identify(scope)
-        except ChatloomError as error:
-            await error_response(error, scope)(scope, receive, send)
-        else:
-            await self._app(scope, receive, send)
+            ours[CALLER] = await self._identify(scope, route_path(ours))
+        except (ChatloomError, HTTPException) as error:
+            await response_to(error, ours)(ours, receive, send)
+            return
+        links = self._services.links
+        # Only a request shows a proxy's prefix. A stranger's might show one of their choosing.
+        if ours[CALLER] and not self._knows_prefix:
+            links.usual_prefix, self._knows_prefix = ours["root_path"], True
+        with links.under(ours["root_path"]):
+            await self._app(ours, receive, send)
 
-    async def _identify(self, scope: Scope) -> Caller | None:
+    async def _identify(self, scope: Scope, path: str) -> Caller | None:
         headers = Headers(scope=scope)
-        if not self._has_key:
-            self._require_this_machine(headers)
-        path = route_path(scope)
+        if not (self._has_key or self._login):
+            require_this_machine(scope, headers, self._origins)
         if "\0" in path:  # No id has one, and Postgres would refuse to look.
             raise ChatloomError("not_found", "Not Found")
         if path in OPEN_PATHS or path.startswith(OPEN_PREFIXES):
             return None
+        if scope["type"] != "http":  # Only channels take a WebSocket.
+            raise ChatloomError("not_found", "Not Found")
         if self._is_signed(scope, path):
             return SERVICE
-        scheme, _, credential = headers.get("authorization", "").partition(" ")
-        credential = credential.strip() if scheme.lower() == "bearer" else ""
+        credential = bearer_in(headers)
+        if self._login is None:
+            return await self._holder_of(credential)
+        refuse_foreign_writes(scope, headers, self._origins)
+        if self._services.tokens.is_key(credential):
+            return SERVICE
+        return await signed_in(self._login, scope)
+
+    async def _holder_of(self, credential: str) -> Caller:
         if not self._has_key and not credential.startswith(TOKEN_START):
             return SERVICE  # SDKs insist on sending some key.
         if not credential:
@@ -57,34 +74,14 @@ class Gate:
         return await self._services.tokens.identify(credential)
 
     def _is_signed(self, scope: Scope, path: str) -> bool:
-        if scope.get("method") != "GET" or b"signature=" not in scope["query_string"]:
+        if scope["method"] != "GET" or b"signature=" not in scope["query_string"]:
             return False
         query = QueryParams(scope["query_string"])
         return self._services.links.opens(
             path, query.get("expires", ""), query.get("signature", "")
         )
 
-    def _require_this_machine(self, headers: Headers) -> None:
-        """Loopback alone is not enough: a web page or a proxy can reach it for a stranger."""
-        host, origin = headers.get("host", ""), headers.get("origin")
-        if not names_this_machine(host):
-            raise ChatloomError("forbidden", f"Host: not this machine. {SET_A_KEY}")
-        if origin is not None and origin != f"http://{host}" and origin not in self._origins:
-            raise ChatloomError("forbidden", "Origin: not listed in CHATLOOM_CORS_ORIGINS")
-        if any(name.startswith(FORWARDING) for name in headers):
-            raise ChatloomError("forbidden", f"The request came through a proxy. {SET_A_KEY}")
 
-
-@lru_cache(maxsize=16)
-def names_this_machine(host: str) -> bool:
-    try:
-        return is_loopback(urlsplit(f"//{host}").hostname or "")
-    except ValueError:
-        return False
-
-
-def is_loopback(name: str) -> bool:
-    try:
-        return name.lower() == "localhost" or ip_address(name).is_loopback
-    except ValueError:
-        return False
+def bearer_in(headers: Headers) -> str:
+    scheme, _, credential = headers.get("authorization", "").partition(" ")
+    return credential.strip() if scheme.lower() == "bearer" else ""

@@ -11,6 +11,7 @@ from ...services.accounts.access import Caller
 from ..server.wiring import Services
 from .body import JsonRequest
 from .errors import DOCUMENTED
+from .gate import CALLER
 
 
 class JsonRoute(APIRoute):
@@ -37,7 +38,7 @@ class GateCaller(HTTPBearer):
     """The caller that the gate has identified. As an `HTTPBearer`, it shows in the API's docs."""
 
     async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
-        caller: Caller = request.scope["caller"]
+        caller: Caller = request.scope[CALLER]
         return caller
 
 

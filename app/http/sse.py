@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 
 from ...agent.events import Token
 from ...agent.text import json_line
-from ...services.runs.events import End
+from ...services.runs.events import End, Event
 from ...services.runs.run import Batch
 
 logger = logging.getLogger(__name__)
@@ -29,9 +29,12 @@ def encode_events(batch: Batch) -> bytes:
         if type(event) is Token:  # Encoding a dataclass takes several times as long.
             frames.append(TOKEN_FRAME % (id.encode(), json_line(event.text)))
         else:
-            data = json_line(event.result if type(event) is End else event)
-            frames.append(FRAME % (id.encode(), event.event.encode(), data))
+            frames.append(FRAME % (id.encode(), event.event.encode(), encode_data(event)))
     return b"".join(frames)
+
+
+def encode_data(event: Event) -> bytes:
+    return json_line(event.result if type(event) is End else event)
 
 
 class EventStream(Response):

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fastapi import Request
-from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
 from ...agent.errors import ChatloomError
@@ -13,6 +12,7 @@ from ...db.parts import rendered_in
 from ...services.profiles import Profiles
 from ...services.requests.chat import ChatRequest
 from ...services.runs.run import Run
+from ..http.errors import bad_input
 
 DONE = b"data: [DONE]\n\n"
 
@@ -26,8 +26,7 @@ def chat_request(**fields: object) -> ChatRequest:
     try:
         return ChatRequest.model_validate(fields)
     except ValidationError as error:
-        problems = [{**problem, "loc": ("body", *problem["loc"])} for problem in error.errors()]
-        raise RequestValidationError(problems) from None
+        raise bad_input(error.errors()) from None
 
 
 def shapes_text(run: Run, profiles: Profiles) -> bool:

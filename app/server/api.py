@@ -9,13 +9,14 @@ from starlette.types import ASGIApp
 from ..channels.channels import Channels
 from ..http.errors import handle_errors
 from ..http.gate import Gate
+from ..http.login import Identify
 from ..protocols import ai_sdk, openai
 from ..routes import agents, chat, conversations, messages, operations, pictures, runs, users
 from ..web import page
 from .wiring import Services
 
 
-def create_app(services: Services, channels: Channels) -> ASGIApp:
+def create_app(services: Services, channels: Channels, identify: Identify | None) -> ASGIApp:
     app = FastAPI(
         title="Chatloom",
         summary="A chat back end for web, private and group chats.",
@@ -29,13 +30,16 @@ def create_app(services: Services, channels: Channels) -> ASGIApp:
     for router in (openai.router, ai_sdk.router, page.router, channels.router):
         app.include_router(router)
 
-    app.add_middleware(Gate, services)
-    if origins := services.settings.cors_origins:
-        app.add_middleware(  # Outside the gate: a preflight has no credentials.
-            CORSMiddleware,
-            allow_origins=origins,
-            allow_methods=["*"],
-            allow_headers=["*"],
-            expose_headers=["Retry-After", "X-Should-Retry"],
-        )
-    return app
+    gate = Gate(app, services, identify)
+    # A login may be a cookie, which only an origin that is listed by name may use.
+    origins = [name for name in services.settings.cors_origins if name != "*" or not identify]
+    if not origins:
+        return gate
+    return CORSMiddleware(  # Outside the gate: a preflight has no credentials.
+        gate,
+        allow_origins=origins,
+        allow_credentials=identify is not None,
+        allow_methods=["*"],
+        allow_headers=["*"],
+        expose_headers=["Retry-After", "X-Should-Retry"],
+    )

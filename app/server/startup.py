@@ -1,79 +1,78 @@
-"""What a server needs before its event loop starts, and what it says about it."""
+"""Starting all that a Chatloom runs on, and stopping it in the opposite order."""
 
-import errno
-import os
-import socket
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import (
+    AbstractContextManager,
+    AsyncExitStack,
+    ExitStack,
+    asynccontextmanager,
+    contextmanager,
+)
 from dataclasses import dataclass
 
 from pydantic import SecretStr
+from starlette.types import ASGIApp
 
 from ...agent.errors import SetupError
 from ...agent.model.embedded import embedded_model
 from ...agent.model.providers.provider import Provider, Unavailable
 from ...services.storage.opening import open_storage
 from ...services.storage.storage import Storage
-from ..http.gate import is_loopback
+from ..channels.channels import Channels
+from ..http.login import Identify
 from ..settings.schema import Settings
+from .api import create_app
+from .wiring import Services, open_services
 
 
 @dataclass(frozen=True)
-class Resources:
+class Embedded:
+    """The embedded model, as the provider named `default`."""
+
+    provider: Provider | Unavailable
+    description: str
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What a Chatloom starts from. The `chatloom` commands make their own."""
+
     settings: Settings
-    listener: socket.socket
-    storage: Storage | None
-    providers: dict[str, Provider | Unavailable]
+    embedded: Embedded | None = None  # None: it starts its own, if it needs one.
+    starts_channels: bool = True
+
+
+@dataclass(frozen=True)
+class Started:
+    services: Services
+    channels: Channels
+    app: ASGIApp
     model: str
+    loop: asyncio.AbstractEventLoop
 
-    @property
-    def url(self) -> str:
-        host, port = self.listener.getsockname()[:2]
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-    def banner(self) -> str:
-        settings = self.settings
-        access = f"with the key, on {settings.host}" if settings.api_key else "this machine only"
-        data = "PostgreSQL" if settings.database_url else str(settings.data_dir.resolve())
-        if settings.database_url or settings.images_url:
-            data += f", with pictures in {settings.images_url or settings.data_dir.resolve()}"
-        return (
-            f"Chatloom is listening on {self.url} ({access})\n"
-            f"  Model:     {self.model}\n"
-            f"  Time zone: {settings.timezone}\n"
-            f"  Data:      {data}\n"
-            f"  API docs:  {self.url}/docs"
-        )
+    async def drain(self) -> None:
+        seconds = self.services.settings.drain_time.total_seconds()
+        await self.channels.stop()
+        await asyncio.gather(self.services.running.drain(seconds), self.channels.drain(seconds))
 
 
-@contextmanager
-def open_resources(settings: Settings) -> Iterator[Resources]:
+@asynccontextmanager
+async def start(launch: Launch, identify: Identify | None) -> AsyncIterator[Started]:
     """The quick failures come first, before a model is downloaded."""
-    require_servable(settings)
-    with ExitStack() as stack:
-        listener = stack.enter_context(bind(settings))
-        # Connections don't survive a fork, so each worker opens its own.
-        storage = stack.enter_context(storage_of(settings)) if settings.workers == 1 else None
-        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        providers: dict[str, Provider | Unavailable] = dict(settings.providers)
-        profile = settings.all_profiles["default"]
-        model = ""
-        if settings.needs_embedded_model:
-            providers["default"], model = start_embedded_model(settings, stack)
-        if provider := settings.providers.get(profile.provider):
-            model = f"{profile.model or provider.model} at {provider.address}"
-        resources = Resources(settings, listener, storage, providers, model)
-        settings.address_file.write_text(resources.url)
-        stack.callback(settings.address_file.unlink, missing_ok=True)
-        yield resources
-
-
-def require_servable(settings: Settings) -> None:
-    if not settings.api_key and not is_loopback(settings.host):
-        raise SetupError(f"Set CHATLOOM_API_KEY to listen on {settings.host}: others can reach it")
-    if settings.workers > 1 and not (settings.database_url and os.name == "posix"):
-        raise SetupError("--workers needs CHATLOOM_DATABASE_URL, and Linux or macOS")
+    settings = launch.settings
+    async with AsyncExitStack() as stack:
+        storage = stack.enter_context(storage_of(settings))
+        embedded = launch.embedded or stack.enter_context(embedded_if_needed(settings))
+        providers = {**settings.providers, **({"default": embedded.provider} if embedded else {})}
+        services = await stack.enter_async_context(open_services(settings, storage, providers))
+        channels = Channels(services)
+        app, model = create_app(services, channels, identify), default_model(settings, embedded)
+        started = Started(services, channels, app, model, asyncio.get_running_loop())
+        stack.push_async_callback(started.drain)
+        if launch.starts_channels:
+            await channels.start()
+        yield started
 
 
 def storage_of(settings: Settings, *, read_only: bool = False) -> AbstractContextManager[Storage]:
@@ -82,33 +81,19 @@ def storage_of(settings: Settings, *, read_only: bool = False) -> AbstractContex
     )
 
 
-def bind(settings: Settings) -> socket.socket:
-    listener = socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET)
-    try:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
-        listener.bind((settings.host, settings.port))
-    except OSError as error:
-        listener.close()
-        raise cannot_listen(settings, error) from None
-    return listener
+@contextmanager
+def embedded_if_needed(settings: Settings) -> Iterator[Embedded | None]:
+    with ExitStack() as stack:
+        yield start_embedded_model(settings, stack) if settings.needs_embedded_model else None
 
 
-def cannot_listen(settings: Settings, error: OSError) -> SetupError:
-    hint = "; choose another with --port" if error.errno == errno.EADDRINUSE else ""
-    return SetupError(
-        f"Can't listen on {settings.host} port {settings.port}: {error.strerror}{hint}"
-    )
-
-
-def start_embedded_model(
-    settings: Settings, stack: ExitStack
-) -> tuple[Provider | Unavailable, str]:
+def start_embedded_model(settings: Settings, stack: ExitStack) -> Embedded:
     try:
         model = stack.enter_context(embedded_model(settings.embedded_model))
     except SetupError as error:
         if settings.embedded_model:
             raise
-        return Unavailable(str(error)), f"none, so only history works. {error}"
+        return Embedded(Unavailable(str(error)), f"none, so only history works. {error}")
     provider = Provider(
         base_url=model.base_url,
         api_key=SecretStr(model.api_key),
@@ -118,4 +103,11 @@ def start_embedded_model(
         context_tokens=model.context_tokens,
         max_tokens=model.max_tokens,
     )
-    return provider, model.description
+    return Embedded(provider, model.description)
+
+
+def default_model(settings: Settings, embedded: Embedded | None) -> str:
+    profile = settings.all_profiles["default"]
+    if provider := settings.providers.get(profile.provider):
+        return f"{profile.model or provider.model} at {provider.address}"
+    return embedded.description if embedded else ""

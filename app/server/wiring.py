@@ -1,7 +1,6 @@
 """The composition root: every long-lived object is built here, once, and passed in."""
 
 import asyncio
-import socket
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -70,14 +69,13 @@ async def open_services(
 ) -> AsyncIterator[Services]:
     keys = settings.signing_keys
     clock = settings.clock
-    links = Links(keys, settings.root_path)
+    links = Links(keys)
     views = Views(clock, links)
     pictures = Pictures(storage)
     summaries = Summaries(storage)
     running = registry_for(storage, links, summaries)
     quotas = Quotas(settings.limits, clock)
-    of_workers = settings.data_dir / "metrics" / f"{socket.gethostname()}-{settings.port}"
-    metrics = Metrics(storage, of_workers if settings.workers > 1 else None)
+    metrics = Metrics(storage, settings.identity)
     deletion = DeletionService(
         storage=storage, purging=Purging(storage, pictures), running=running, summaries=summaries
     )

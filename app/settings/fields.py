@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import Annotated, Any, TypeVar
 
@@ -16,6 +18,8 @@ from pydantic import (
 )
 
 T = TypeVar("T")
+
+VARIABLES: ContextVar[Mapping[str, str]] = ContextVar("variables")
 
 # Their spaces count.
 VERBATIM = {"system_prompt", "system_template", "text_template", "data_template", "args"}
@@ -106,10 +110,20 @@ class Section(BaseModel):
         return tidy(fields)
 
 
+@contextmanager
+def reading_from(variables: Mapping[str, str]) -> Iterator[None]:
+    """Settings that are checked in this block look their variables up there."""
+    token = VARIABLES.set(variables)
+    try:
+        yield
+    finally:
+        VARIABLES.reset(token)
+
+
 def from_environment(variable: object, setting: str) -> str:
     # What is not a variable's name may be a pasted key, which must not be shown.
-    name = str(variable).strip()
-    if value := (os.environ.get(name) or os.environ.get(name.upper(), "")).strip():
+    name, variables = str(variable).strip(), VARIABLES.get(os.environ)
+    if value := (variables.get(name) or variables.get(name.upper(), "")).strip():
         return value
     shown = name if re.fullmatch("[A-Z][A-Z0-9_]*", name) else "the variable that it names"
     raise ValueError(f"{setting}: {shown} is not set")

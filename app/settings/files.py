@@ -1,8 +1,8 @@
 """Reading `.env` and the config file, or saying where one is not well formed."""
 
-import os
 import re
 import tomllib
+from collections.abc import Mapping
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -19,9 +19,9 @@ TOML_HINTS = {
 }
 
 
-def read_dotenv(file: Path) -> None:
-    """Into the environment, where `api_key_env`, tracing and proxies look too."""
-    known = {name.upper() for name, value in os.environ.items() if value.strip()}
+def read_dotenv(file: Path, environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables that the file adds to the environment."""
+    known = {name.upper() for name, value in environment.items() if value.strip()}
     lines = list(parse_stream(StringIO(read_text(file) if file.is_file() else "")))
     for name, value, (text, number), is_broken in lines:
         # Passing over such a line could start the server without its key.
@@ -30,9 +30,11 @@ def read_dotenv(file: Path) -> None:
             raise SetupError(f"{file}: line {number} is not NAME=value")
         if name and not (name.isascii() and name.isprintable()):
             raise SetupError(f"{file}: line {number}: the name {name!a} is not plain ASCII")
+    added: dict[str, str] = {}
     for name, value, _, _ in lines:
         if name and value and (usual := name.upper().replace("-", "_")) not in known:
-            os.environ[name] = os.environ[usual] = value
+            added[name] = added[usual] = value
+    return added
 
 
 def read_config(file: Path) -> dict[str, Any]:

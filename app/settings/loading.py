@@ -10,10 +10,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from ...agent.errors import SetupError
-from .fields import UNEXPANDED, by_name, tidy
+from .fields import UNEXPANDED, by_name, reading_from, tidy
 from .files import read_config, read_dotenv
 from .schema import Settings
 
+DOTENV = Path(".env")
 PREFIX = "CHATLOOM_"
 # What it sets in every pod, once there is a Service named chatloom.
 FROM_KUBERNETES = re.compile(r"CHATLOOM(_\w+)?_(SERVICE_(HOST|PORT)|PORT_\d+_|PORT=tcp://)")
@@ -21,8 +22,18 @@ DEFAULT_PROVIDER = {"LLM_BASE_URL": "base_url", "LLM_API_KEY": "api_key", "LLM_M
 
 
 def load_settings(config: Path | None = None, **flags: object) -> Settings:
-    read_dotenv(Path(".env"))
-    environment = {k.upper(): v.strip() for k, v in os.environ.items() if v.strip()}
+    """For a command. It exports `.env` to its process, where tracing and proxies look too."""
+    os.environ.update(read_dotenv(DOTENV, os.environ))
+    return read_settings(config, os.environ, **flags)
+
+
+def usual_variables() -> dict[str, str]:
+    """The environment and `.env`, for a process that is not ours to change."""
+    return {**os.environ, **read_dotenv(DOTENV, os.environ)}
+
+
+def read_settings(config: Path | None, variables: Mapping[str, str], **flags: object) -> Settings:
+    environment = {k.upper(): v.strip() for k, v in variables.items() if v.strip()}
     named_by_variable = environment.pop(f"{PREFIX}CONFIG", None)
     named = config or named_by_variable
     file = Path(named or "chatloom.toml").expanduser()
@@ -42,7 +53,8 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
 
     try:
         add_default_provider(values, environment, sources)
-        settings = Settings.model_validate(values, context=file.resolve())
+        with reading_from(variables):
+            settings = Settings.model_validate(values, context=file.resolve())
     except ValidationError as error:
         raise SetupError("; ".join(explain(p, file, sources) for p in error.errors())) from None
     except ValueError as error:

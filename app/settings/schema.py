@@ -3,6 +3,7 @@
 import re
 import secrets
 from datetime import timedelta
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated
 from zoneinfo import ZoneInfo, available_timezones
@@ -146,6 +147,11 @@ class Settings(Section):
     def folder(self) -> Path:
         """Where the config file is. Its paths are relative to that."""
         return self._file.parent
+
+    @property
+    def identity(self) -> str:
+        """Tells apart two Chatlooms in one program, and is the same in each of its workers."""
+        return sha256(bytes(self._file) + bytes(self.data_dir.resolve())).hexdigest()[:8]
 
     @property
     def all_profiles(self) -> dict[str, ProfileSettings]:

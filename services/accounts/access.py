@@ -1,7 +1,9 @@
 """Who is calling, and what they may do. Every service call takes a `Caller`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from uuid import UUID
 
 from pydantic import JsonValue
 
@@ -10,13 +12,30 @@ from ...db.conversations import ConversationRow
 from ...db.history import Viewer
 from ...db.messages import MessageRow
 
+Name = str | int | UUID
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True, slots=True, init=False)
 class Caller:
-    user_id: str | None = None  # None for the service, which may do anything as any user.
-    room_ids: frozenset[str] = frozenset()
-    profiles: frozenset[str] = frozenset()
-    claims: Mapping[str, JsonValue] = field(default_factory=dict)
+    """A user, with the rooms and profiles that are open to them, and claims for their tools."""
+
+    user_id: str | None  # None for the service, which may do anything as any user.
+    room_ids: frozenset[str]
+    profiles: frozenset[str]
+    claims: Mapping[str, JsonValue]
+
+    def __init__(
+        self,
+        user_id: Name | None = None,
+        room_ids: Iterable[Name] = (),
+        profiles: Iterable[str] = ("default",),
+        claims: Mapping[str, JsonValue] | None = None,
+    ) -> None:
+        assign = partial(object.__setattr__, self)  # As a frozen dataclass must.
+        assign("user_id", None if user_id is None else as_text(user_id, "user_id"))
+        assign("room_ids", as_texts(room_ids, "room_ids"))
+        assign("profiles", as_texts(profiles, "profiles"))
+        assign("claims", dict(claims or {}))
 
     @property
     def is_service(self) -> bool:
@@ -45,6 +64,20 @@ class Caller:
             return self.may_enter(row.room_id)
         owner = row.owner_id if isinstance(row, ConversationRow) else row.user_id
         return self.user_id in (None, owner)
+
+
+def as_text(name: Name, field: str) -> str:
+    # Any object has a `str`, but a whole user's or a `False` would be a wrong id, and silently.
+    if isinstance(name, bool) or not isinstance(name, Name):
+        raise TypeError(f"{field}: give a string, an integer or a UUID, not {type(name).__name__}")
+    return name if isinstance(name, str) else str(name)
+
+
+def as_texts(names: Iterable[Name], field: str) -> frozenset[str]:
+    """One name may come without its list."""
+    return frozenset(
+        as_text(name, field) for name in ([names] if isinstance(names, Name) else names)
+    )
 
 
 SERVICE = Caller()

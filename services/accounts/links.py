@@ -2,7 +2,10 @@
 
 import hmac
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from urllib.parse import quote
 
 from typing_extensions import TypedDict
 
@@ -16,10 +19,20 @@ class PictureLink(TypedDict):
 
 
 class Links:
-    def __init__(self, keys: Sequence[str], prefix: str = "") -> None:
+    def __init__(self, keys: Sequence[str]) -> None:
         """The first key signs. The others still open what they signed."""
         self._keys = [key.encode() for key in keys]
-        self._prefix = prefix
+        self.usual_prefix = ""  # For the links that are made outside any request.
+        self._prefix = ContextVar[str]("prefix")
+
+    @contextmanager
+    def under(self, prefix: str) -> Iterator[None]:
+        """Links start with this prefix in the block, and in the runs that it starts."""
+        token = self._prefix.set(prefix)
+        try:
+            yield
+        finally:
+            self._prefix.reset(token)
 
     def events(self, run_id: str) -> str:
         return self._signed(f"/runs/{run_id}/events")
@@ -38,7 +51,8 @@ class Links:
         # The same URL for an hour, so that a browser can cache a picture.
         expires = str(int(time.time()) // HOUR * HOUR + LIFETIME)
         signature = sign(self._keys[0], path, expires)
-        return f"{self._prefix}{path}?expires={expires}&signature={signature}"
+        prefix = quote(self._prefix.get(self.usual_prefix))
+        return f"{prefix}{path}?expires={expires}&signature={signature}"
 
 
 def sign(key: bytes, path: str, expires: str) -> str:

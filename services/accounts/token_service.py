@@ -63,8 +63,11 @@ class TokenService:
         token = jwt.encode({**payload, "salt": user.token_salt}, self._secrets[0], "HS256")
         return {"token": token, "expires_at": self._clock.show(expires * 1000)}
 
+    def is_key(self, credential: str) -> bool:
+        return any(hmac.compare_digest(credential.encode(), key) for key in self._keys)
+
     async def identify(self, credential: str) -> Caller:
-        if any(hmac.compare_digest(credential.encode(), key) for key in self._keys):
+        if self.is_key(credential):
             return SERVICE
         payload = self._verified(credential)
         if payload is None:
@@ -72,8 +75,7 @@ class TokenService:
         user = await self._storage.read(users.get, payload["sub"])
         if user is None or user.token_salt != payload["salt"]:
             raise ChatloomError("unauthorized", "The token's user has been deleted")
-        rooms, profiles = frozenset(payload["rooms"]), frozenset(payload["profiles"])
-        return Caller(user.id, rooms, profiles, payload["claims"])
+        return Caller(user.id, payload["rooms"], payload["profiles"], payload["claims"])
 
     def _verified(self, token: str) -> dict[str, Any] | None:
         for secret in self._secrets:

@@ -5,14 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-import psutil
 import psycopg
 import pytest
 
 from tests.support.bucket import seaweed_bucket
 from tests.support.pictures import as_base64, picture
 from tests.support.postgres import postgres_server, query
-from tests.support.processes import listening, wait_until
+from tests.support.processes import wait_until
 from tests.support.scripts import PLAIN_REPLY, chunk, says, unique
 from tests.support.server import Server, text_of
 
@@ -176,23 +175,6 @@ def test_a_restart_of_postgres_is_survived(tmp_path, provider):
         assert pair[1].events(run_id)[-1].data["status"] == "completed"
         assert there.next_context(provider)[4]["content"] == "During the restart."
         assert pair[0].post(f"/runs/{long_run}/cancel")["content"] == "Half"
-
-
-def test_workers_share_a_port_are_replaced_and_stop_together(tmp_path, provider, postgres):
-    variables = {"CHATLOOM_DATABASE_URL": postgres.new_database()}
-    with Server(tmp_path, provider, "workers = 2", **variables) as server:
-        wait_until(lambda: "listening" in server.process.output())
-        supervisor, mei = psutil.Process(server.process.pid), server.user()
-        first, second = supervisor.children()
-
-        first.kill()
-
-        wait_until(lambda: len(set(supervisor.children()) - {first, second}) == 1)
-        mei.next_context(provider)
-        workers = supervisor.children()
-        supervisor.terminate()
-        assert server.process.wait(30) == 0
-        assert not listening(server.port) and not any(worker.is_running() for worker in workers)
 
 
 def test_pictures_in_a_bucket_are_seen_and_deleted_by_every_process(tmp_path, provider, postgres):

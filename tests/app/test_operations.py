@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import signal
 import stat
 import subprocess
 import sys
@@ -13,9 +12,7 @@ from contextlib import contextmanager
 from itertools import count
 from zoneinfo import ZoneInfo
 
-import psutil
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from chatloom.agent.attachments import FolderStore
 from chatloom.agent.errors import ChatloomError, SetupError
@@ -26,6 +23,7 @@ from chatloom.services.storage.database import open_log, open_pictures
 from chatloom.services.transfer.backup import Backup
 from tests.support.bucket import seaweed_bucket
 from tests.support.commands import chatloom
+from tests.support.metrics import samples_in
 from tests.support.pictures import as_base64, picture
 from tests.support.processes import free_port, wait_until
 from tests.support.scripts import DONE, PLAIN_REPLY, chunk, refuses, says, unique
@@ -271,16 +269,7 @@ def test_help_loads_no_heavy_library():
 
 
 def scrape(server):
-    """On a new connection, which any worker may take."""
-    with server.client(KEY) as client:
-        text = client.get("/metrics").raise_for_status().text
-    return {
-        " ".join([sample.name.removeprefix("chatloom_"), *sample.labels.values()]).strip(): (
-            sample.value
-        )
-        for family in text_string_to_metric_families(text)
-        for sample in family.samples
-    }
+    return samples_in(server.http.get("/metrics").raise_for_status().text)
 
 
 def test_metrics_count_runs_tokens_and_the_queue(served, provider):
@@ -312,25 +301,6 @@ def test_metrics_are_for_the_service_alone(served):
     with served.client(token) as user, served.client() as stranger:
         assert error_of(user.get("/metrics")) == (403, "forbidden")
         assert error_of(stranger.get("/metrics")) == (401, "unauthorized")
-
-
-def test_any_worker_reports_the_runs_of_all_even_of_a_dead_one(provider, postgres, tmp_path):
-    variables = {"CHATLOOM_DATABASE_URL": postgres.new_database(), "CHATLOOM_WORKERS": "2"}
-    with server_in(tmp_path, provider, **variables) as server:
-        wait_until(lambda: "is listening" in server.process.output(), 120)
-        workers = psutil.Process(server.process.pid).children()
-        assert len(workers) == 2
-        for done, other in enumerate(workers, 1):
-            other.suspend()  # So that the remaining one must answer.
-            with server.client(KEY) as client:
-                client.post("/chat", json={"user_id": unique(), "prompt": "Hi"}).raise_for_status()
-            assert scrape(server)["runs_total  completed"] == done
-            other.resume()
-
-        workers[0].send_signal(signal.SIGKILL)
-        workers[1].suspend()
-        assert scrape(server)["runs_total  completed"] == 2
-        assert len(list(server.data.glob("metrics/*/*.lock"))) == 2
 
 
 def test_logs_carry_the_run_id_and_no_prompt_reply_or_secret(served, provider):

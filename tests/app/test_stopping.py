@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tests.support.postgres import query
-from tests.support.processes import wait_until
+from tests.support.processes import listening, wait_until
 from tests.support.scripts import PLAIN_REPLY, says
 from tests.support.server import Server, error_of, text_of
 
@@ -39,6 +39,19 @@ def test_sigterm_lets_short_runs_finish_and_stores_what_long_ones_have(
         server.start()
         assert server.get(f"/runs/{run_id}") == ends[1].data
         assert slow.next_context(provider)[2]["content"] == "Half"
+
+
+def test_ctrl_c_closes_the_port_and_a_second_ends_the_runs_at_once(tmp_path, provider):
+    with Server(tmp_path, provider, 'drain_time = "10m"') as server:
+        with server.user().streaming(provider.script(says("Half", 600))) as events:
+            next(events), next(events)
+            server.process.send_signal(signal.SIGINT)
+            wait_until(lambda: not listening(server.port))
+            server.process.send_signal(signal.SIGINT)
+            end = list(events)[-1].data
+
+        assert (end["content"], end["error"]["code"]) == ("Half", "interrupted")
+        assert server.process.wait(30) == 0 and "Traceback" not in server.stop()
 
 
 def test_after_kill_9_everything_acknowledged_is_there(tmp_path, provider):

@@ -4,11 +4,12 @@ import json
 import os
 import signal
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+import psutil
 from httpx_sse import EventSource
 
 from tests.support.postgres import query
@@ -97,6 +98,14 @@ class Server:
         self.http.close()
         if self.process and not self.process.log.closed:
             self.process.end()
+
+    def workers(self):
+        """Its other children are the embedded model and multiprocessing's resource tracker."""
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                found += [child] * ("--multiprocessing-fork" in child.cmdline())
+        return found
 
     def get(self, path, **params):
         return self.http.get(path, params=params).raise_for_status().json()

@@ -1,0 +1,136 @@
+"""`Chatloom`: the whole server as one object, to mount, to call or to serve."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import orjson
+from starlette.routing import Router
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from ...agent.errors import ChatloomError
+from ...services.accounts.access import SERVICE
+from ...services.runs.result import RunResult
+from ...services.runs.run import Run
+from ..http.errors import error_response
+from ..http.login import Identify
+from ..http.prefix import prefix_in
+from ..http.sse import encode_data
+from ..protocols.translation import chat_request
+from ..settings.loading import read_settings, usual_variables
+from .startup import Launch, Started, start
+
+NOT_RUNNING = (
+    "Chatloom is not running. Give the application `lifespan=loom.lifespan`, "
+    "or put `async with loom:` in its own lifespan."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class ChatEvent:
+    """One event of a run, with the three fields that it has as a server-sent event."""
+
+    id: str
+    event: str
+    data: dict[str, Any]
+
+
+class Chatloom:
+    """It reads its settings at once, and opens nothing until it is started.
+
+    `identify` says who sent a request, in place of user tokens. `environment` takes the place of
+    the process's variables and `.env`.
+    """
+
+    def __init__(
+        self,
+        config: str | PathLike[str] | Launch | None = None,
+        *,
+        identify: Identify | None = None,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        if not isinstance(config, Launch):
+            variables = usual_variables() if environment is None else environment
+            config = Launch(read_settings(None if config is None else Path(config), variables))
+        self._launch = config
+        self._identify = identify
+        self._stack: AsyncExitStack | None = None
+        self._started: Started | None = None
+        self.app: ASGIApp = Router(default=self._handle, lifespan=self.lifespan)
+
+    async def __aenter__(self) -> Self:
+        if self._stack is not None:
+            raise RuntimeError("This Chatloom is running already")
+        self._stack = AsyncExitStack()
+        try:
+            self._started = await self._stack.enter_async_context(
+                start(self._launch, self._identify)
+            )
+        except BaseException:
+            self._stack = None
+            raise
+        self._started.services.links.usual_prefix = self._launch.settings.root_path
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        try:
+            if self._stack is not None:
+                await self._stack.aclose()
+        finally:
+            self._stack = self._started = None
+
+    @asynccontextmanager
+    async def lifespan(self, app: object = None) -> AsyncIterator[None]:
+        """As `async with loom`, and it looks in `app` for the path where `loom.app` is mounted."""
+        async with self:
+            prefix = prefix_in(app, self.app, self._launch.settings.root_path)
+            self._running().services.links.usual_prefix = prefix
+            yield
+
+    async def chat(self, **fields: object) -> RunResult:
+        """`POST /chat`, as the service. A refusal is raised, and a run that fails is a result."""
+        run = await self._start_run(fields)
+        return await run.wait()
+
+    async def stream(self, **fields: object) -> AsyncGenerator[ChatEvent, None]:
+        """`POST /chat/stream`, as the service. The run goes on if the caller stops reading."""
+        run = await self._start_run(fields)
+        async with aclosing(run.batches()) as batches:
+            async for batch in batches:
+                for id, event in batch:
+                    yield ChatEvent(id, event.event, orjson.loads(encode_data(event)))
+
+    async def drain(self) -> None:
+        """Refuse new runs, give those in progress the drain time, and send what channels owe."""
+        await self._running().drain()
+
+    def interrupt(self) -> None:
+        """End the runs in progress now. Each is stored with the text that it has."""
+        self._running().services.running.interrupt()
+
+    @property
+    def model(self) -> str:
+        """The default profile's model, in words."""
+        return self._running().model
+
+    async def _start_run(self, fields: dict[str, object]) -> Run:
+        started = self._running()
+        if asyncio.get_running_loop() is not started.loop:
+            raise RuntimeError("Call a Chatloom on the event loop that started it")
+        return await started.services.chat.start(SERVICE, chat_request(**fields))
+
+    def _running(self) -> Started:
+        if self._started is None:
+            raise ChatloomError("interrupted", NOT_RUNNING)
+        return self._started
+
+    async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            app = self._running().app
+        except ChatloomError as error:
+            app = error_response(error, scope)
+        await app(scope, receive, send)
