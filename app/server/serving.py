@@ -1,6 +1,7 @@
 """`chatloom serve`: a Chatloom under uvicorn."""
 
 import asyncio
+import signal
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -19,7 +20,13 @@ from .listening import (
     require_servable,
 )
 from .loom import Chatloom
-from .process import draining_on_signal, grace_seconds, prepare_process, tune_interpreter
+from .process import (
+    STOP_SIGNALS,
+    draining_on_signal,
+    grace_seconds,
+    prepare_process,
+    tune_interpreter,
+)
 from .startup import Launch
 from .workers import serve_in_workers
 
@@ -37,7 +44,7 @@ def serve(settings: Settings) -> None:
 def serve_alone(settings: Settings, listener: socket.socket) -> None:
     loom = Chatloom(Launch(settings))
 
-    def stop_uvicorn() -> None:
+    def stop_uvicorn(*_: object) -> None:
         server.should_exit = True
 
     @asynccontextmanager
@@ -49,6 +56,8 @@ def serve_alone(settings: Settings, listener: socket.socket) -> None:
         # Started outside the lifespan, where uvicorn would answer a wrong setting with a traceback.
         async with loom:
             tune_interpreter()
+            for number in STOP_SIGNALS:  # From here on, no signal may skip the closing of storage.
+                signal.signal(number, stop_uvicorn)
             with published(settings, address_of(listener)) as url:
                 with listening_errors(settings):
                     listener.listen()

@@ -41,6 +41,13 @@ def test_sigterm_lets_short_runs_finish_and_stores_what_long_ones_have(
         assert slow.next_context(provider)[2]["content"] == "Half"
 
 
+def test_sigterm_as_soon_as_it_listens_is_a_clean_stop(tmp_path, provider):
+    with Server(tmp_path, provider) as server:
+        server.process.terminate()
+
+        assert server.process.wait(30) == 0 and not (server.data / "address").exists()
+
+
 def test_ctrl_c_closes_the_port_and_a_second_ends_the_runs_at_once(tmp_path, provider):
     with Server(tmp_path, provider, 'drain_time = "10m"') as server:
         with server.user().streaming(provider.script(says("Half", 600))) as events:
