@@ -1,4 +1,5 @@
 from fastapi.responses import StreamingResponse
+from typing_extensions import TypedDict
 
 from ...services.accounts.token_service import IssuedToken, TokenRequest
 from ...services.conversations.views import UserView
@@ -8,6 +9,19 @@ from ..http.routing import Calling, Serving, new_router
 router = new_router("Users")
 
 JSON_LINES = "application/x-ndjson"
+
+
+class Me(TypedDict):
+    user_id: str | None
+    room_ids: list[str]
+    profiles: list[str]
+
+
+@router.get("/me")
+async def me(caller: Calling, services: Serving) -> Me:
+    """Who is calling, and what is open to them. The service has no `user_id`, and every room."""
+    profiles = list(filter(caller.may_use, services.profiles.by_name))
+    return {"user_id": caller.user_id, "room_ids": sorted(caller.room_ids), "profiles": profiles}
 
 
 @router.post("/users/")

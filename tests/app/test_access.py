@@ -45,6 +45,7 @@ ROUTES = {
     "GET /runs/{id}/events": ("/runs/{run}/events", None, 404, 200),
     "POST /runs/{id}/cancel": ("/runs/{run}/cancel", None, 404, 200),
     "GET /runs/{id}/trace": ("/runs/{run}/trace", None, 403, 403),
+    "GET /me": ("/me", None, 200, 200),
     "POST /users/": ("/users/", {"uid": "{user}"}, 403, 403),
     "DELETE /users/{id}": ("/users/{user}", None, 403, 204),
     "GET /users/{id}/export": ("/users/{user}/export", None, 403, 200),
@@ -164,6 +165,15 @@ def test_a_token_opens_its_rooms_but_changes_only_what_is_its_users(keyed, provi
     keyed.post(f"/runs/{run_id}/cancel")
     assert ask("POST", "/chat", prompt="Hi", room_id=room, room_name="Mine").status_code == 200
     assert keyed.get(f"/conversations/room:{room}")["room_name"] == "Family"
+
+
+def test_me_says_who_is_calling_and_what_is_open_to_them(keyed):
+    token = token_for(keyed, 7, room_ids=["b", "a"], profiles=["vip"], claims={"plan": "gold"})
+
+    user = call(keyed, token, "GET", "/me").json()
+
+    assert user == {"user_id": "7", "room_ids": ["a", "b"], "profiles": ["vip"]}
+    assert keyed.get("/me") == {"user_id": None, "room_ids": [], "profiles": ["default", "vip"]}
 
 
 def test_a_token_ends_with_its_time_and_with_its_user(keyed):

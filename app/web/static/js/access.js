@@ -1,4 +1,5 @@
-// The key or user token, and what it may do. The server decides; this only hides what it would refuse.
+// The key, user token or login, and what it may do.
+// The server decides; this only hides what it would refuse.
 
 import { showDialog } from "./dialogs.js";
 import { element } from "./dom.js";
@@ -18,6 +19,15 @@ export class Access {
 
   get userId() {
     return this.token?.sub ?? OWN_USER;
+  }
+
+  /** Inside another application, its cookie says who is here, and only the server can read that. */
+  async learn() {
+    const headers = this.bearer ? { Authorization: `Bearer ${this.bearer}` } : {};
+    const me = await fetch("me", { headers })
+      .then((response) => response.json())
+      .catch(() => null);
+    if (me?.user_id) this.token = { sub: me.user_id, rooms: me.room_ids, profiles: me.profiles };
   }
 
   /** Requests that are refused together share one dialog. */

@@ -56,7 +56,8 @@ export class Api {
         return response;
       }
       const error = await errorOf(response);
-      if (error.code !== "unauthorized") throw error;
+      // With no challenge, it is another application's login that is missing, and no key will do.
+      if (error.code !== "unauthorized" || !response.headers.has("WWW-Authenticate")) throw error;
       if (bearer === this.access.bearer) await this.access.ask(error.message);
     }
   }

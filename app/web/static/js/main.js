@@ -96,6 +96,7 @@ byId("sign-out").onclick = () => {
 };
 
 async function start() {
+  await access.learn();
   // The first request settles who is calling, which decides what is shown.
   const failure = await list.refresh().catch((error) => error);
   await loadProfiles(api);

@@ -95,6 +95,7 @@ export default {
     other: "That didn’t work.",
     offline: "The server can’t be reached.",
     not_found: "That is no longer here.",
+    unauthorized: "Sign in, then reload this page.",
     forbidden: "That isn’t allowed.",
     too_large: "That is too large.",
     invalid_image: "That picture can’t be used.",

@@ -94,6 +94,7 @@ export default {
     other: "操作没有成功。",
     offline: "无法连接到服务器。",
     not_found: "内容已不存在。",
+    unauthorized: "请先登录，再刷新本页。",
     forbidden: "没有权限这样做。",
     too_large: "内容太大了。",
     invalid_image: "这张图片无法使用。",
