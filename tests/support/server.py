@@ -69,9 +69,11 @@ class Server:
         headers = {"Authorization": f"Bearer {bearer}"} if bearer else {}
         return httpx.Client(base_url=self.url, headers=headers, timeout=60, verify=False)
 
+    def command_line(self):
+        return [self.command, "serve", "--port", str(self.port)]
+
     def start(self):
-        command = [self.command, "serve", "--port", str(self.port)]
-        self.process = Child(command, self.environment, self.folder)
+        self.process = Child(self.command_line(), self.environment, self.folder)
         self.process.wait_for_port(self.port)
         return self
 
@@ -138,6 +140,19 @@ class Server:
                 rows = str(query(url, f"SELECT t::text FROM {table} t"))
                 places += [table] * (text in rows or text.encode().hex() in rows)
         return places
+
+
+class Host(Server):
+    """Another application under plain uvicorn. `url` leads to the Chatloom inside it."""
+
+    def __init__(self, folder, provider, config="", *, app, mount="/bot", options=(), **variables):
+        super().__init__(folder, provider, config, **variables)
+        self.root, self.url = self.url, self.url + mount
+        self.http.base_url = self.url
+        self.arguments = [app, "--port", str(self.port), "--no-access-log", *options]
+
+    def command_line(self):
+        return [sys.executable, "-m", "uvicorn", *self.arguments]
 
 
 @dataclass

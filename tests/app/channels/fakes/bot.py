@@ -22,12 +22,12 @@ text_template = "{{{{ reply }}}} (signed)"
 
 
 @contextmanager
-def running_bot(folder, provider, variables=None, **settings):
+def running_bot(folder, provider, variables=None, make_server=Server, **settings):
     """Gives the platforms by name. `settings` go into each channel's table."""
     with ExitStack() as stack:
         platforms = [stack.enter_context(closing(fake())) for fake in (WeChat, OneBot, Telegram)]
         config = CONFIG + "".join(platform.config(**settings) for platform in platforms)
-        server = stack.enter_context(Server(folder, provider, config, **variables or {}))
+        server = stack.enter_context(make_server(folder, provider, config, **variables or {}))
         for platform in platforms:
             platform.connect(server)
         yield {platform.name: platform for platform in platforms}

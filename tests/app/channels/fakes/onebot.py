@@ -50,7 +50,7 @@ class OneBot(Platform):
     def dial(self, **headers):
         usual = {"Authorization": f"Bearer {SECRET}", "X-Client-Role": "Universal"}
         headers = {**usual, "X-Self-ID": str(BOT_ID), **headers}
-        url = f"ws://127.0.0.1:{self.server.port}/channels/onebot"
+        url = f"ws{self.server.url.removeprefix('http')}/channels/onebot"
         return connect(url, additional_headers=headers, proxy=None, max_size=None)
 
     def connect(self, server):
