@@ -1,0 +1,1 @@
+"""The shop's web application. In examples/shop, run `uvicorn app.main:app`."""

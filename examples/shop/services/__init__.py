@@ -1,0 +1,1 @@
+"""What the shop does, for its routes and its bot alike."""
