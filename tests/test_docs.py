@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from tests.support.processes import ROOT
 from tests.support.server import clean_environment
 
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+PROJECTS = {"embedding.md": ROOT / "examples/shop"}  # Their examples run in a copy of this folder.
 
 
 def blocks(page, language):
@@ -30,6 +32,8 @@ def pages_with(examples):
 
 @pages_with(lambda page: blocks(page, "python"))
 def test_python_examples_run(page, tmp_path, provider, server):
+    if page.name in PROJECTS:
+        shutil.copytree(PROJECTS[page.name], tmp_path, dirs_exist_ok=True)
     script = tmp_path / "example.py"
     script.write_text("\n".join(blocks(page, "python")), "utf-8")
     script.write_text(re.sub(r"http://(localhost|127.0.0.1):8000", server.url, script.read_text()))
@@ -37,6 +41,7 @@ def test_python_examples_run(page, tmp_path, provider, server):
         "LLM_BASE_URL": provider.base_url,
         "LLM_API_KEY": "unused",
         "LLM_MODEL": "scripted",
+        "CHATLOOM_DATA_DIR": str(tmp_path / "data"),
     }
 
     result = subprocess.run(
