@@ -22,6 +22,8 @@ def create_app(services: Services, channels: Channels, identify: Identify | None
         summary="A chat back end for web, private and group chats.",
         version=version("chatloom"),
         redoc_url=None,
+        # Its spans would hold URLs, with their signatures, searches and channels' secrets.
+        telemetry={"tracing": False, "logs": False},
     )
     app.state.services = services
     handle_errors(app)
