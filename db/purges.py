@@ -19,6 +19,11 @@ def add(connection: Connection, thread_ids: Iterable[str], picture_keys: Iterabl
         connection.execute(insert(purges), rows)
 
 
+def add_scrub(connection: Connection) -> None:
+    """A purge with no thread and no picture: only deleted rows' bytes are left to remove."""
+    connection.execute(insert(purges).values(thread_id=None, image_key=None))
+
+
 def pending(connection: Connection, after: int, limit: int) -> list[Purge]:
     rows = connection.execute(
         select(purges).where(purges.c.key > after).order_by(purges.c.key).limit(limit)

@@ -98,6 +98,7 @@ class DeletionService:
             if runs.remove_stateless_of(connection, user.key, STATELESS_RUNS):
                 return Deleted([], is_done=False)
             users.remove(connection, user.key)
+            purges.add_scrub(connection)
             return Deleted([])
 
         await self._delete(caller, step)

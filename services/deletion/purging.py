@@ -28,9 +28,8 @@ class Purging:
             last, failure = 0, None
             while pending := await self._storage.read(purges.pending, last, BATCH):
                 last = pending[-1].key
-                if thread_ids := {purge.thread_id for purge in pending if purge.thread_id}:
-                    await self._remove_text(thread_ids)
-                done = [purge for purge in pending if purge.thread_id]
+                if done := [purge for purge in pending if not purge.picture_key]:
+                    await self._remove_text({purge.thread_id for purge in done if purge.thread_id})
                 for purge in pending:
                     if purge.picture_key and (retry_stuck or purge.key not in self._stuck):
                         try:
