@@ -6,10 +6,13 @@ from contextlib import closing
 
 import pytest
 
+from chatloom.db import conversations, messages, summaries, tables
+from chatloom.db.summaries import SummaryRow
 from tests.support.pictures import as_base64, picture
 from tests.support.processes import wait_until
 from tests.support.scripts import PLAIN_REPLY, says, unique
 from tests.support.server import Server, error_of
+from tests.support.stored import rows, transaction
 
 
 @pytest.fixture
@@ -64,6 +67,50 @@ def test_a_deletion_reaches_the_summary(each_server, provider, secret):
     delete(each_server, f"/messages/{first['id']}")
 
     assert_forgotten(secret, mei, provider)
+
+
+def test_a_deletion_drops_only_the_summary_of_its_stretch(each_server, provider, secret):
+    mei, mark = each_server.user(profile="few"), unique()
+    ids = [mei.post(text)["id"] for text in ("a", "b", secret, mark, "e", "f", "recent")]
+    texts = ("First part.", f"They said {secret}", "Third part.")
+    with transaction(each_server) as connection:
+        key = conversations.get(connection, mei.conversation_id).key
+        summaries.replace(connection, key, map(SummaryRow, (1, 3, 5), (2, 4, 6), texts))
+    assert mei.next_context(provider)[0]["content"].endswith("\n\n".join(texts))
+
+    delete(each_server, f"/messages/{ids[2]}")
+
+    assert each_server.places_holding(secret) == []
+    system, first, *_ = mei.next_context(provider)
+    assert system["content"].endswith("First part.\n\nThird part.")
+    assert first["content"].startswith("recent")
+    for _ in range(2):
+        mei.say("Hello")
+    (remaking,) = wait_until(lambda: provider.requests(mark))
+    assert secret not in str(remaking)
+
+
+@pytest.mark.parametrize("kind", ["messages", "conversations", "users"])
+def test_a_deletion_takes_back_what_waits_in_the_outbox(each_server, kind):
+    mei, bo, destination = each_server.user(), each_server.user(), unique()
+    hers, his = mei.say("Hello"), bo.say("Hello")
+    with transaction(each_server) as connection:
+        for result in (hers, his):
+            reply = messages.get(connection, result["reply_id"])
+            row = {"id": unique(), "kind": "platform", "destination": destination}
+            row |= {"status": "pending", "created_at": 0, "due_at": 0, "tries": 0, "pieces_sent": 0}
+            about = {
+                "messages": {"subject_id": reply.id},
+                "conversations": {"subject_id": "", "conversation_key": reply.conversation_key},
+                "users": {"subject_id": "", "user_key": reply.user_key},
+            }
+            connection.execute(tables.outbox.insert(), row | about[kind] | {"event": reply.id})
+    ids = {"messages": hers["message_id"], "conversations": mei.conversation_id, "users": mei.id}
+
+    delete(each_server, f"/{kind}/{ids[kind]}")
+
+    left = rows(each_server, f"SELECT event FROM outbox WHERE destination = '{destination}'")
+    assert left == [(his["reply_id"],)]
 
 
 def test_a_summary_in_the_making_does_not_bring_it_back(each_server, provider, secret):

@@ -170,6 +170,75 @@ def test_a_message_that_both_installations_were_sent_is_stored_once(here):
     assert here.lines("message")[0]["run_id"] == "re-x"
 
 
+def test_a_reply_finds_a_message_that_both_were_sent_in_a_later_batch(here, monkeypatch):
+    monkeypatch.setattr(reader, "BATCH_RECORDS", 1)
+    sent = {"client_message_id": "1", "content": "Hello"}
+    here.load(file_of(conversation(), said("a", 1, **sent)))
+    message, answer = turn("x", 7)
+    here.load(file_of(conversation(), message | sent, answer, said("y", 9, quoted_id="x")))
+    _, answer, quoting = here.lines("message")
+    assert (answer["run"]["cause_id"], quoting["quoted_id"]) == ("a", "a")
+
+
+def test_all_that_a_line_can_hold_comes_out_as_it_went_in(here):
+    result = {"content": "Sunny", "is_error": False, "duration_ms": 3}
+    call = {"id": "1", "name": "weather", "arguments": "{", "extra_content": {"google": {"a": 1}}}
+    parts = [
+        {"type": "tool_step", "text": "Wait.", "calls": [call | {"result": result}, call]},
+        {"type": "text", "text": "Sunny."},
+        {"type": "rendered", "text": "", "data": {"sunny": False, "rain": None}},
+    ]
+    numbers = "prompt_tokens completion_tokens total_tokens cached_tokens queued_ms total_ms"
+    details = {name: number for number, name in enumerate(numbers.split())} | {
+        "profile": "p",
+        "finish_reason": "length",
+        "was_refused": True,
+        "first_token_ms": 9,
+        "context_first_seq": 5,
+        "context_summary_seq": 4,
+        "context_tokens": 70,
+        "attempts": [{"provider": "a", "model": "m", "duration_ms": 0, "error": "provider_auth"}],
+    }
+    summaries = [
+        STRETCH,
+        {"first_seq": 5, "last_seq": 5},
+        STRETCH | {"first_seq": 6, "last_seq": 6},
+    ]
+    room = conversation(last_seq=9, moved_from="kin", summaries=summaries)
+    messages = [
+        said("a", 1, rewrite="", images=[RED.key]),
+        said("b", 2, rewrite="Redacted", is_withheld=True),
+        *turn("c", 5, details=details, parts=parts, quotes_context=True, images=[RED.key]),
+        reply("unasked", 7, run={"cause": "schedule", "cause_id": "every-evening"}),
+    ]
+    runs = [stateless(user_id="mei", **details), stateless("t", status="failed", **FAILED)]
+    file = file_of(room, image(), *messages, *runs, spent(cached_tokens=4))
+
+    assert (here.load(file), here.load(file)) == (5, 0)
+
+    for line, written in zip(here.lines("message"), messages, strict=True):
+        assert line | {"tick": 0} == written | {"status": "completed", "tick": 0}
+    assert here.lines("run") == runs
+    as_one = {"summary": "So far\n\nSo far", "summary_seq": 6}
+    assert here.lines("conversation")[0].items() >= (room | as_one).items()
+    assert here.lines("usage")[0]["cached_tokens"] == 4
+
+
+def test_a_reply_with_no_message_moves_with_its_history_and_ends_later(here):
+    here.load(file_of(conversation(), said("a", 1)))
+    unasked = reply("unasked", 1, run={"cause": "schedule"})
+    here.load(file_of(conversation(), unasked | {"status": "running", "content": ""}))
+    assert here.load(file_of(conversation(), unasked)) == 1
+    assert here.log() == [(1, "a"), (2, "unasked")]
+    assert here.lines("message")[1].items() >= (unasked | {"seq": 2, "status": "completed"}).items()
+
+
+def test_a_stateless_run_cannot_pass_for_somebody_elses_message(here):
+    here.load(file_of(conversation(), said("a", 1, "bob")))
+    here.load(file_of(stateless("a", user_id="mei", status="failed", **FAILED), user_id="mei"))
+    assert here.lines("message")[0]["status"] == "completed"
+
+
 def test_entries_of_usage_that_look_alike_all_count_once(here, monkeypatch):
     monkeypatch.setattr(reader, "BATCH_RECORDS", 2)
     for _ in range(2):

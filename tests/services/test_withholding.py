@@ -1,0 +1,168 @@
+"""People see what was said. Models see a message's rewrite, and nothing of what is withheld."""
+
+import json
+
+import pytest
+
+from chatloom.agent.chat.run import UNTUNED
+from chatloom.app.server.wiring import open_services
+from chatloom.app.settings.schema import Settings
+from chatloom.db import conversations, messages, search
+from chatloom.db.keys import Span, new_id
+from chatloom.services.accounts.access import SERVICE
+from chatloom.services.requests.chat import ChatRequest
+from chatloom.services.requests.history import PrivatePost
+from chatloom.services.runs.admission import Turn
+from chatloom.services.runs.recovery import interrupt
+from chatloom.services.storage.opening import open_storage
+from chatloom.services.storage.pictures import Attachments
+from tests.support.pictures import as_base64, picture
+from tests.support.processes import wait_until
+from tests.support.scripts import PLAIN_REPLY, calls, says, unique
+from tests.support.stored import transaction
+
+
+@pytest.fixture
+def server(each_server):
+    return each_server
+
+
+@pytest.fixture
+def secret():
+    return f"secret{unique()}".translate(str.maketrans("0123456789", "ghijklmnop"))
+
+
+def set_for_models(server, id, rewrite=None, is_withheld=False):
+    with transaction(server) as connection:
+        messages.set_for_models(connection, id, rewrite=rewrite, is_withheld=is_withheld)
+        conversation_id = messages.get(connection, id).conversation_id
+        conversations.rewrite_context(connection, conversations.get(connection, conversation_id))
+
+
+def found_by_people(server, words, **scope):
+    return [row["content"] for row in server.get("/messages/search", q=words, **scope)["items"]]
+
+
+def found_by_model(user, provider, **filters):
+    script = provider.script(calls("search_history", **filters), says("Done."))
+    events = user.stream(script, profile="searching")
+    (result,) = (event.data["content"] for event in events if event.name == "tool_result")
+    texts = [json.loads(line)["text"] for line in result.split("\n")[1:]]
+    return [text for text in texts if text != "Done." and "[[" not in text]
+
+
+def test_a_context_and_a_quote_have_the_rewrite(server, provider, secret):
+    mei = server.user(room_id=unique())
+    card = mei.post(f"My card is {secret}", client_message_id="1")
+    mei.post("Is it?", quotes="1")
+    set_for_models(server, card["id"], "My card is [card]")
+
+    context = str(mei.next_context(provider))
+
+    assert context.count("My card is [card]") == 2 and secret not in context
+    assert mei.log()[0]["content"] == f"My card is {secret}"
+
+
+def test_an_empty_rewrite_leaves_only_a_messages_pictures(server, provider, secret):
+    mei = server.user()
+    set_for_models(server, mei.say(secret)["message_id"], "")
+    set_for_models(server, mei.post(secret, images=[as_base64(picture())])["id"], "")
+
+    context = str(mei.next_context(provider))
+
+    assert "image_url" in context and secret not in context
+
+
+def test_a_withheld_message_is_in_no_context_quote_or_trace(server, provider, secret):
+    mei = server.user()
+    hidden = mei.post(secret, client_message_id="1", images=[as_base64(picture("green"))])
+    quoting = mei.post("What is that?", quotes="1")
+    set_for_models(server, hidden["id"], "Not even this", is_withheld=True)
+
+    context = str(mei.next_context(provider))
+
+    assert "What is that?" in context
+    assert not any(word in context for word in (secret, "Not even this", "image_url", "quoting"))
+    *_, asked, reply = log = mei.log()
+    trace = server.get(f"/runs/{reply['id']}/trace")
+    assert trace["context"]["message_ids"] == [quoting["id"], asked["id"]]
+    assert (log[0]["content"], len(log[0]["images"])) == (secret, 1)
+
+
+def test_a_withheld_reply_takes_its_tool_steps_with_it(server, provider, secret):
+    mei = server.user(profile="tools")
+    script = provider.script(calls("weather", city=secret), says(f"Fine in {secret}"))
+    set_for_models(server, mei.say(script)["reply_id"], is_withheld=True)
+
+    context = str(mei.next_context(provider))
+
+    assert script in context and secret not in context
+    assert mei.log()[1]["content"] == f"Fine in {secret}"
+
+
+def test_a_summary_is_made_from_what_models_may_see(server, provider, secret):
+    mei, mark = server.user(profile="few"), unique()
+    set_for_models(server, mei.post(secret)["id"], mark)
+    set_for_models(server, mei.post(secret)["id"], is_withheld=True)
+    for text in "bcdefg":
+        mei.post(text)
+    mei.say("Hello")
+
+    wait_until(lambda: "Merge the earlier summary" in str(provider.requests(mark)))
+    assert provider.requests(secret) == []
+
+
+def test_a_model_searches_the_rewrite_and_people_the_original(server, provider, secret):
+    mei = server.user()
+    original, rewrite = f"PIN 1234 for {secret}", "PIN [hidden] for order 91234"
+    set_for_models(server, mei.post(original)["id"], rewrite)
+    set_for_models(server, mei.post(f"Withheld {secret}")["id"], is_withheld=True)
+    set_for_models(server, mei.post(f"Emptied {secret}")["id"], "")
+
+    assert found_by_model(mei, provider) == [rewrite]
+    assert found_by_model(mei, provider, words="hidden order") == [rewrite]
+    for words in (secret, "withheld", "emptied", "1234"):  # The last is inside the order's number.
+        assert found_by_model(mei, provider, words=words) == []
+    assert len(found_by_people(server, secret)) == 3
+    assert found_by_people(server, "PIN 1234", user_id=mei.id) == [original]
+    assert found_by_people(server, "hidden", user_id=mei.id) == []
+
+
+def test_a_deletion_reaches_the_rewrite_and_its_terms(server, provider, secret):
+    mei = server.user()
+    id = mei.post("", images=[as_base64(picture("teal"))])["id"]
+    set_for_models(server, id, f"First {secret}")
+    set_for_models(server, id, f"A photo of {secret}")
+    assert found_by_model(mei, provider, words=secret) == [f"A photo of {secret}"]
+
+    server.http.delete(f"/conversations/{mei.conversation_id}").raise_for_status()
+
+    assert server.places_holding(secret) == []
+    with transaction(server) as connection:
+        assert not list(search.candidates(connection, search.terms_to_find(secret), [], Span(), 9))
+    mei.next_context(provider)
+
+
+@pytest.mark.parametrize("was_posted", [False, True], ids=["new", "posted before"])
+async def test_a_message_that_is_admitted_as_withheld_stays_so_after_a_crash(
+    tmp_path, provider, new_database, secret, was_posted
+):
+    default = {"base_url": provider.base_url, "model": "scripted"}
+    settings = Settings.model_validate({"providers": {"default": default}})
+    request, mark = ChatRequest(user_id="mei", prompt=secret, client_message_id="1"), unique()
+
+    with open_storage(tmp_path, new_database().get("CHATLOOM_DATABASE_URL")) as storage:
+        async with open_services(settings, storage, settings.providers) as services:
+            if was_posted:
+                post = PrivatePost(uid="mei", content=secret, client_message_id="1")
+                await services.messages.post(SERVICE, post)
+            profile = services.profiles.get("default")
+            turn = Turn(SERVICE, "mei", request, profile, Attachments(), UNTUNED, is_withheld=True)
+            admitted = await storage.write(services.chat.admission.admit, turn, new_id())
+            await storage.write(interrupt, admitted.run.id)
+
+            run = await services.chat.start(SERVICE, ChatRequest(user_id="mei", prompt=mark))
+            assert (await run.wait())["content"] == PLAIN_REPLY
+
+    (sent,) = provider.requests(mark)
+    assert [message["content"] for message in sent["messages"][1:]] == [mark]
