@@ -25,7 +25,7 @@ def copy_of(source: Path, target: Path) -> Iterator[sqlite3.Connection]:
 
 
 def copy_log(source: Path, target: Path) -> set[str]:
-    """Returns the keys of the pictures that the copy refers to."""
+    """Returns the keys of the pictures that the copy refers to. It may be in any format."""
     with copy_of(source, target) as copy:
         return {key for (key,) in copy.execute("SELECT DISTINCT image_key FROM image_uses")}
 

@@ -1,5 +1,6 @@
 """Bringing a database to this release's schema."""
 
+import sys
 from pathlib import Path
 
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
@@ -37,6 +38,7 @@ def bring_up_to_date(connection: Connection) -> None:
     if revision == REVISIONS[-1]:
         return
     if revision and not is_postgres(connection):
+        print(f"Copying the log, in format {revision}, before migrating it", file=sys.stderr)
         snapshot(connection, revision)
     migrate(connection)
 

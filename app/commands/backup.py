@@ -9,7 +9,9 @@ from ..settings.schema import Settings
 
 
 def back_up(settings: Settings, destination: Path) -> None:
-    with open_log(settings.data_dir, settings.postgres_url, read_only=True) as database:
+    url = settings.postgres_url
+    # SQLite's files are copied as they are, whatever their format. Postgres is exported.
+    with open_log(settings.data_dir, url, read_only=True, may_be_older=url is None) as database:
         lost = Backup(
             database=database,
             store=open_pictures(settings.data_dir, settings.images_url),

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from ...agent.attachments import FolderStore, PictureStore
 from ...agent.errors import SetupError, missing_extra
 from ...db import schema
-from ...db.engine import Database, DatabaseError
+from ...db.engine import Connection, Database, DatabaseError, is_postgres
 from ...db.sqlite import open_sqlite
 
 
@@ -22,15 +22,24 @@ class NoDataError(SetupError):
 
 
 @contextmanager
-def open_log(folder: Path, url: str | None, *, read_only: bool = False) -> Iterator[Database]:
-    """With `read_only`, nothing is locked or migrated, so that a server may be running."""
+def open_log(
+    folder: Path, url: str | None, *, read_only: bool = False, may_be_older: bool = False
+) -> Iterator[Database]:
+    """With `read_only`, nothing is locked or migrated, so that a server may be running.
+
+    Data in an older format is then refused, unless the caller says that it can take that.
+    """
     with ExitStack() as stack:
         with opening_errors(folder, url):
             if not read_only:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             database = in_postgres(url) if url else in_sqlite(stack, folder, read_only)
             stack.callback(database.close)
-            prepare(database, read_only)
+            with database.writer.begin() as connection:
+                if read_only:
+                    require_readable(connection, may_be_older)
+                else:
+                    schema.bring_up_to_date(connection)
         yield database
 
 
@@ -63,14 +72,18 @@ def in_postgres(url: str) -> Database:
     return open_postgres(connection_settings(url))
 
 
-def prepare(database: Database, read_only: bool) -> None:
-    with database.writer.begin() as connection:
-        if not read_only:
-            schema.bring_up_to_date(connection)
-        elif (revision := schema.stored_revision(connection)) is None:
-            raise NoDataError("There is no data in the database yet")
-        elif revision != schema.REVISIONS[-1]:
-            raise DatabaseError("it is from an older release; `chatloom serve` migrates it")
+def require_readable(connection: Connection, may_be_older: bool) -> None:
+    revision = schema.stored_revision(connection)
+    if revision is None:
+        raise NoDataError("There is no data in the database yet")
+    if revision != schema.REVISIONS[-1] and not may_be_older:
+        backup = "`chatloom backup DESTINATION`"
+        if is_postgres(connection):
+            backup = f"`pg_dump`, or that release's {backup}"
+        raise DatabaseError(
+            f"it is in format {revision}, from an older release. "
+            f"Back it up with {backup}; then `chatloom serve` migrates it"
+        )
 
 
 def open_pictures(folder: Path, url: str | None) -> PictureStore:
