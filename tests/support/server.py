@@ -52,7 +52,7 @@ class Server:
     """`config` is the text of chatloom.toml. Other keywords are environment variables."""
 
     def __init__(self, folder, provider, config="", command=CHATLOOM, **variables):
-        self.folder, self.data = folder, folder / "data"
+        self.folder, self.data = folder, Path(variables.get("CHATLOOM_DATA_DIR") or folder / "data")
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.command = command
