@@ -17,6 +17,7 @@ from tests.support.postgres import postgres_server
 from tests.support.server import CHATLOOM, clean_environment
 
 START = 1_700_000_000_000
+HEADING = "| Command | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|"
 RUN = {
     "cause": "message",
     "profile": "default",
@@ -82,7 +83,7 @@ def main(arguments):
         url = stack.enter_context(postgres_server()).new_database() if options.postgres else None
         environment = clean_environment(CHATLOOM_DATA_DIR="data", CHATLOOM_DATABASE_URL=url)
         write_export(folder / "in", made_up_records(options.messages // 2, options.conversations))
-        print("| Command | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|")
+        print(HEADING)
         measure("import", ["import", "in"], folder, environment)
         measure("import again", ["import", "in"], folder, environment)
         measure("export", ["export", "out"], folder, environment)
