@@ -6,19 +6,16 @@ from dataclasses import dataclass
 from typing import IO
 
 from ...agent.attachments import PictureStore
-from ...agent.errors import ChatloomError
 from ...db import importing, pictures, purges, summaries, usage
 from ...db.conversations import ConversationRow
 from ...db.engine import Connection, Database
 from ...db.export import UsageRow
-from ...db.messages import MessageRow
 from ..requests.times import Clock
-from .merge import Merge, Shift
+from .message_importer import Conversations, MessageImporter
 from .reader import Batch, Placed, read_batches, refusal
-from .records import Conversation, Message, StatelessRun, Usage
-from .rows import message_row, stateless_row
+from .records import Conversation, StatelessRun, Usage
+from .rows import stateless_row
 
-Conversations = dict[str, ConversationRow]
 UsageIdentity = tuple[int, str | None, str | None, int]  # Its time, user, room and runs.
 
 
@@ -52,8 +49,7 @@ class Importer:
 
     def __init__(self, store: PictureStore) -> None:
         self._store = store
-        self._shifts: dict[int, Shift] = {}
-        self._twins: dict[str, str] = {}  # The id here of a message that was sent to both.
+        self._messages = MessageImporter()
         self._newer_contexts: dict[str, Conversation] = {}
         self._usage_seen: Counter[UsageIdentity] = Counter()
 
@@ -66,7 +62,7 @@ class Importer:
             after[placed.record.id] = self._updated(connection, after[placed.record.id], placed)
         for id, former in batch.moves.items():
             after[id] = after[id]._replace(moved_from=after[id].moved_from or former)
-        added = self._store_messages(connection, batch.messages, after, user_keys)
+        added = self._messages.store(connection, batch.messages, after, user_keys)
         grown = {row.conversation_id for row in added}
         importing.rewrite_conversations(
             connection, (row for id, row in after.items() if id in grown or row != before[id])
@@ -114,69 +110,10 @@ class Importer:
             (
                 adopt_context(connection, row, self._newer_contexts[row.id])
                 for row in stored
-                if row.key not in self._shifts
+                if row.key not in self._messages.shifts
                 and self._newer_contexts[row.id].reset_seq >= row.reset_seq
             ),
         )
-
-    def _store_messages(
-        self,
-        connection: Connection,
-        lines: list[Placed[Message]],
-        conversations: Conversations,
-        user_keys: Mapping[str, int],
-    ) -> list[MessageRow]:
-        merges = self._open_merges(connection, lines, conversations)
-        named = (self._twins.get(id, id) for line in lines for id in ids_named_by(line.record))
-        known = {row.id: row for row in importing.messages_with_ids(connection, named)}
-        for placed in lines:
-            merge = merges[placed.record.conversation_id]
-            row = message_row(placed, merge.conversation, user_keys[placed.record.user_id])
-            try:
-                in_log = self._merge(merge, row, known)
-            except ChatloomError as error:
-                raise refusal(placed.line, error.message, error.code) from None
-            known[in_log.id] = in_log
-            if in_log.id != row.id:
-                self._twins[row.id] = in_log.id
-
-        for id, merge in merges.items():
-            conversations[id] = merge.merged()
-            if merge.shift:
-                self._shifts[merge.conversation.key] = merge.shift
-        added = [row for merge in merges.values() for row in merge.new.values()]
-        importing.add_messages(connection, added)
-        return added
-
-    def _merge(self, merge: Merge, row: MessageRow, known: Mapping[str, MessageRow]) -> MessageRow:
-        """Returns the message as the log has it. `known` holds all that the row may name."""
-        same_id = known.get(row.id)
-        require_same_owner(row, same_id)
-        if row.quoted_id:
-            row.quoted_id = self._twins.get(row.quoted_id, row.quoted_id)
-            quoted = known.get(row.quoted_id)
-            if quoted and quoted.conversation_key != row.conversation_key:
-                raise ChatloomError("invalid_request", "quoted_id: it is in another conversation")
-        if row.run and (message_id := row.run.message_id):
-            row.run.cause_id = self._twins.get(message_id, message_id)
-            return merge.add_answer(row, same_id, known.get(row.run.cause_id))
-        return merge.add(row, same_id)
-
-    def _open_merges(
-        self, connection: Connection, lines: list[Placed[Message]], conversations: Conversations
-    ) -> dict[str, Merge]:
-        client_ids: dict[str, list[str]] = {line.record.conversation_id: [] for line in lines}
-        for _, record, _ in lines:
-            if record.client_message_id:
-                client_ids[record.conversation_id].append(record.client_message_id)
-        found = importing.last_messages(connection, (conversations[id].key for id in client_ids))
-        last = {row.conversation_id: row for row in found}
-        merges = {}
-        for id, expected in client_ids.items():
-            row = conversations[id]
-            merges[id] = Merge(connection, row, last.get(id), self._shifts.get(row.key))
-            merges[id].expect(expected)
-        return merges
 
     def _store_usage(
         self, connection: Connection, lines: list[Placed[Usage]], user_keys: Mapping[str, int]
@@ -273,16 +210,3 @@ def store_stateless_runs(
         del new[stored.id]
     rows = (stateless_row(line, user_keys.get(line.record.user_id or "")) for line in new.values())
     importing.add_runs(connection, rows)
-
-
-def ids_named_by(record: Message) -> list[str]:
-    ids = record.id, record.quoted_id, record.run.cause_id if record.run else None
-    return [id for id in ids if id]
-
-
-def require_same_owner(row: MessageRow, same_id: MessageRow | None) -> None:
-    def owner(message: MessageRow) -> tuple[int, int, bool]:
-        return message.conversation_key, message.user_key, message.run is None
-
-    if same_id and owner(same_id) != owner(row):
-        raise ChatloomError("conflict", f"id: a message in {same_id.conversation_id} has it")

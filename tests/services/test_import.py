@@ -160,6 +160,17 @@ def test_a_later_export_adds_what_is_new_and_ends_what_was_unfinished(here):
     assert [entry["prompt_tokens"] for entry in here.lines("usage")] == [7]
 
 
+def test_what_a_run_made_of_its_message_comes_with_its_reply(here):
+    message, answer = turn("a", 1)
+    during = file_of(
+        conversation(), message | {"is_withheld": True}, answer | {"status": "running"}
+    )
+    for file in (during, file_of(conversation(), message | {"rewrite": "[card]"}, answer), during):
+        here.load(file)
+    stored = here.lines("message")[0]
+    assert (stored["rewrite"], "is_withheld" in stored) == ("[card]", False)
+
+
 def test_a_message_that_both_installations_were_sent_is_stored_once(here):
     first, second = ({"client_message_id": id, "content": "Hello"} for id in "12")
     here.load(file_of(conversation(), said("a", 1, **first), said("b", 3, **second)))

@@ -1,0 +1,109 @@
+"""Storing an export's messages, each among those that its conversation already has."""
+
+from collections.abc import Mapping
+
+from ...agent.errors import ChatloomError
+from ...db import importing, messages
+from ...db.conversations import ConversationRow
+from ...db.engine import Connection
+from ...db.messages import MessageRow
+from .merge import Merge, Shift
+from .reader import Placed, refusal
+from .records import Message
+from .rows import message_row
+
+Conversations = dict[str, ConversationRow]
+
+
+class MessageImporter:
+    """Holds what must last from one of an export's batches to the next."""
+
+    def __init__(self) -> None:
+        self.shifts: dict[int, Shift] = {}
+        self._twins: dict[str, str] = {}  # The id here of a message that was sent to both.
+        # The file's rewrite and withholding of a message that is here with others.
+        self._for_models: dict[str, tuple[str | None, bool]] = {}
+
+    def store(
+        self,
+        connection: Connection,
+        lines: list[Placed[Message]],
+        conversations: Conversations,
+        user_keys: Mapping[str, int],
+    ) -> list[MessageRow]:
+        """Returns those that were new, and updates `conversations` for them."""
+        merges = self._open_merges(connection, lines, conversations)
+        named = (self._id_here(id) for line in lines for id in ids_named_by(line.record))
+        known = {row.id: row for row in importing.messages_with_ids(connection, named)}
+        for placed in lines:
+            merge = merges[placed.record.conversation_id]
+            row = message_row(placed, merge.conversation, user_keys[placed.record.user_id])
+            try:
+                in_log = self._merge(merge, row, known)
+            except ChatloomError as error:
+                raise refusal(placed.line, error.message, error.code) from None
+            known[in_log.id] = in_log
+            if in_log.id != row.id:
+                self._twins[row.id] = in_log.id
+            if (in_log.rewrite, in_log.is_withheld) != (row.rewrite, row.is_withheld):
+                self._for_models[in_log.id] = row.rewrite, row.is_withheld
+
+        for id, merge in merges.items():
+            conversations[id] = merge.merged()
+            if merge.shift:
+                self.shifts[merge.conversation.key] = merge.shift
+        added = [row for merge in merges.values() for row in merge.new.values()]
+        importing.add_messages(connection, added)
+        self._follow_runs(connection, added)
+        return added
+
+    def _id_here(self, id: str) -> str:
+        return self._twins.get(id, id)
+
+    def _open_merges(
+        self, connection: Connection, lines: list[Placed[Message]], conversations: Conversations
+    ) -> dict[str, Merge]:
+        client_ids: dict[str, list[str]] = {line.record.conversation_id: [] for line in lines}
+        for _, record, _ in lines:
+            if record.client_message_id:
+                client_ids[record.conversation_id].append(record.client_message_id)
+        found = importing.last_messages(connection, (conversations[id].key for id in client_ids))
+        last = {row.conversation_id: row for row in found}
+        merges = {}
+        for id, expected in client_ids.items():
+            row = conversations[id]
+            merges[id] = Merge(connection, row, last.get(id), self.shifts.get(row.key))
+            merges[id].expect(expected)
+        return merges
+
+    def _merge(self, merge: Merge, row: MessageRow, known: Mapping[str, MessageRow]) -> MessageRow:
+        """Returns the message as the log has it. `known` holds all that the row may name."""
+        same_id = known.get(row.id)
+        if same_id and owner_of(same_id) != owner_of(row):
+            raise ChatloomError("conflict", f"id: a message in {same_id.conversation_id} has it")
+        if row.quoted_id:
+            row.quoted_id = self._id_here(row.quoted_id)
+            quoted = known.get(row.quoted_id)
+            if quoted and quoted.conversation_key != row.conversation_key:
+                raise ChatloomError("invalid_request", "quoted_id: it is in another conversation")
+        if row.run and (message_id := row.run.message_id):
+            row.run.cause_id = self._id_here(message_id)
+            return merge.add_answer(row, same_id, known.get(row.run.cause_id))
+        return merge.add(row, same_id)
+
+    def _follow_runs(self, connection: Connection, added: list[MessageRow]) -> None:
+        """A run decides what models see of its message, so that comes with its reply."""
+        for row in added:
+            if row.run and (id := row.run.message_id) and id in self._for_models:
+                rewrite, is_withheld = self._for_models.pop(id)
+                messages.set_for_models(connection, id, rewrite=rewrite, is_withheld=is_withheld)
+
+
+def ids_named_by(record: Message) -> list[str]:
+    ids = record.id, record.quoted_id, record.run.cause_id if record.run else None
+    return [id for id in ids if id]
+
+
+def owner_of(row: MessageRow) -> tuple[int, int, bool]:
+    """Its conversation, its user, and whether it is a run's."""
+    return row.conversation_key, row.user_key, row.run is not None
