@@ -3,14 +3,14 @@
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, Select, and_, bindparam, column, delete, select, update
 
 from . import outbox, pictures, runs, search
 from .conversations import room_id_of
 from .keys import COUNTER_BITS, Span
-from .parts import Part, pictures_in, without
+from .parts import Part, pictures_in, withheld_in, without
 from .prepared import Prepared
 from .runs import RunRow, Status, r
 from .tables import Json, conversations, messages, users
@@ -18,6 +18,14 @@ from .tables import runs as run_table
 
 Role = Literal["user", "assistant"]
 m = messages.c
+
+
+class ForModels(NamedTuple):
+    """What models get of a message, where that is not what was sent."""
+
+    rewrite: str | None = None
+    is_withheld: bool = False
+    withheld_pictures: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)
@@ -63,8 +71,13 @@ class MessageRow:
         return pictures_in(self.parts)
 
     @property
+    def for_models(self) -> ForModels:
+        return ForModels(self.rewrite, self.is_withheld, tuple(withheld_in(self.parts)))
+
+    @property
     def pictures_for_models(self) -> list[str]:
-        return self.pictures
+        withheld = withheld_in(self.parts)
+        return [key for key in self.pictures if key not in withheld]
 
     @property
     def text_for_models(self) -> str:
@@ -204,14 +217,16 @@ def fill_in(connection: Connection, reply: MessageRow) -> None:
     index(connection, [reply])
 
 
-def set_for_models(
-    connection: Connection, id: str, *, rewrite: str | None, is_withheld: bool
-) -> None:
-    """Say what models get of a stored message: a rewrite in place of its text, or nothing."""
+def set_for_models(connection: Connection, id: str, shown: ForModels) -> None:
     stored = get(connection, id)  # The index can only take out exactly what it was given.
     if stored is None:
         return
-    CHANGE.run(connection, {"of_id": id, "rewrite": rewrite, "is_withheld": is_withheld})
+    rewrite, is_withheld, withheld_pictures = shown
+    parts = without(stored.parts, "withheld_pictures")
+    if withheld_pictures:
+        parts.append({"type": "withheld_pictures", "keys": list(withheld_pictures)})
+    values = {"rewrite": rewrite, "is_withheld": is_withheld, "parts": parts or None}
+    CHANGE.run(connection, {"of_id": id, **values})
     if rewrite != stored.rewrite:
         search.remove(connection, entries_of([stored]))
         search.add(connection, entries_of([replace(stored, rewrite=rewrite)]))

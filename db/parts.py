@@ -11,6 +11,13 @@ class PicturePart(TypedDict):
     key: str
 
 
+class WithheldPart(TypedDict):
+    """Those of a message's pictures that a node has kept from every model."""
+
+    type: Literal["withheld_pictures"]
+    keys: list[str]
+
+
 class ToolResult(TypedDict):
     content: str
     is_error: bool
@@ -48,7 +55,7 @@ class RenderedPart(TypedDict):
     data: NotRequired[dict[str, object]]
 
 
-Part = PicturePart | ToolStepPart | TextPart | RenderedPart
+Part = PicturePart | WithheldPart | ToolStepPart | TextPart | RenderedPart
 
 
 def picture_parts(keys: Iterable[str]) -> list[Part]:
@@ -57,6 +64,10 @@ def picture_parts(keys: Iterable[str]) -> list[Part]:
 
 def pictures_in(parts: Iterable[Part]) -> list[str]:
     return [part["key"] for part in parts if part["type"] == "picture"]
+
+
+def withheld_in(parts: Iterable[Part]) -> list[str]:
+    return [key for part in parts if part["type"] == "withheld_pictures" for key in part["keys"]]
 
 
 def tool_steps_in(parts: Iterable[Part]) -> list[ToolStepPart]:

@@ -180,8 +180,8 @@ def reopen(
 
 
 def withhold(connection: Connection, message: MessageRow) -> None:
-    messages.set_for_models(connection, message.id, rewrite=message.rewrite, is_withheld=True)
     message.is_withheld = True
+    messages.set_for_models(connection, message.id, message.for_models)
 
 
 def new_message(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...agent.chat.result import TurnResult
 from ...db import conversations, messages, purges, runs, usage
 from ...db.engine import Connection
-from ...db.messages import MessageRow
+from ...db.messages import ForModels, MessageRow
 from .admission import Admitted
 from .ending import spent
 from .recovery import drop_checkpoint, interrupted
@@ -55,6 +55,7 @@ def remember_as_shown(connection: Connection, message: MessageRow, result: TurnR
     asked = result.progress["asked"]
     is_withheld = result.progress["is_refused"] or (message.is_withheld and asked is None)
     rewrite = asked["text"] if asked and asked["text"] != message.content else None
-    if (rewrite, is_withheld) != (message.rewrite, message.is_withheld):
-        messages.set_for_models(connection, message.id, rewrite=rewrite, is_withheld=is_withheld)
+    dropped = tuple(key for key in message.pictures if asked and key not in asked["pictures"])
+    if (shown := ForModels(rewrite, is_withheld, dropped)) != message.for_models:
+        messages.set_for_models(connection, message.id, shown)
     return is_withheld

@@ -22,7 +22,7 @@ class MessageImporter:
         self.shifts: dict[int, Shift] = {}
         self._twins: dict[str, str] = {}  # The id here of a message that was sent to both.
         # The file's rewrite and withholding of a message that is here with others.
-        self._for_models: dict[str, tuple[str | None, bool]] = {}
+        self._for_models: dict[str, messages.ForModels] = {}
 
     def store(
         self,
@@ -45,8 +45,8 @@ class MessageImporter:
             known[in_log.id] = in_log
             if in_log.id != row.id:
                 self._twins[row.id] = in_log.id
-            if (in_log.rewrite, in_log.is_withheld) != (row.rewrite, row.is_withheld):
-                self._for_models[in_log.id] = row.rewrite, row.is_withheld
+            if in_log.for_models != row.for_models:
+                self._for_models[in_log.id] = row.for_models
 
         for id, merge in merges.items():
             conversations[id] = merge.merged()
@@ -95,8 +95,7 @@ class MessageImporter:
         """A run decides what models see of its message, so that comes with its reply."""
         for row in added:
             if row.run and (id := row.run.message_id) and id in self._for_models:
-                rewrite, is_withheld = self._for_models.pop(id)
-                messages.set_for_models(connection, id, rewrite=rewrite, is_withheld=is_withheld)
+                messages.set_for_models(connection, id, self._for_models.pop(id))
 
 
 def ids_named_by(record: Message) -> list[str]:

@@ -34,7 +34,7 @@ def secret():
 
 def set_for_models(server, id, rewrite=None, is_withheld=False):
     with transaction(server) as connection:
-        messages.set_for_models(connection, id, rewrite=rewrite, is_withheld=is_withheld)
+        messages.set_for_models(connection, id, messages.ForModels(rewrite, is_withheld))
         conversation_id = messages.get(connection, id).conversation_id
         conversations.rewrite_context(connection, conversations.get(connection, conversation_id))
 
