@@ -39,7 +39,6 @@ class Portal:
         self._guard = threading.Lock()
         self._stack = ExitStack()
         self._portal: BlockingPortal | None = None
-        weakref.finalize(self, self._stack.close)
 
     @property
     def is_open(self) -> bool:
@@ -49,6 +48,8 @@ class Portal:
         with self._guard:
             if self._portal is None:
                 self._portal = self._stack.enter_context(start_blocking_portal())
+                thread = self._portal.call(threading.current_thread)
+                weakref.finalize(self, close_from_anywhere, self._stack, thread)
             future = self._portal.start_task_soon(work)
         try:
             return future.result()
@@ -67,3 +68,11 @@ class Portal:
         with self._guard:
             self._portal = None
             self._stack.close()
+
+
+def close_from_anywhere(stack: ExitStack, portals_thread: threading.Thread) -> None:
+    """The garbage collector may run in the portal's own thread, which can't wait for itself."""
+    if threading.current_thread() is portals_thread:
+        threading.Thread(target=stack.close, daemon=True).start()
+    else:
+        stack.close()

@@ -8,7 +8,6 @@ from urllib.parse import unquote_to_bytes
 
 from ..errors import ChatloomError
 from .addresses import AddressRule, Resolver, is_public, resolve
-from .fetch import fetch
 from .picture import Attachments, Picture, PictureError, check_length, is_key
 
 _HTTP = re.compile(r"\s*https?://", re.IGNORECASE)
@@ -70,6 +69,8 @@ class PictureReader:
         return Attachments(keys, new)
 
     async def _fetch(self, url: str) -> bytes:
+        from .fetch import fetch  # `chatloom export` and `import` start sooner without aiohttp.
+
         if len(url) > _LONGEST_URL:
             raise PictureError(f"its URL is longer than {_LONGEST_URL} characters")
         return await fetch(url, self._resolver, self._allows, self._max_bytes)

@@ -29,8 +29,7 @@ class Sender:
     def __init__(self, channel: str, services: Services, profile: str) -> None:
         self._channel = channel
         self._services = services
-        # A draft would show the model's own words, which a template or a node may replace.
-        self._may_draft = not services.profiles.get(profile).builder.may_shape_text
+        self._profile = profile
 
     async def deliver(self, lane: Lane, message: Incoming, run: Run) -> None:
         progress = asyncio.create_task(self._show_progress(lane, message.chat, run))
@@ -78,10 +77,12 @@ class Sender:
 
     async def _show_progress(self, lane: Lane, chat: Chat, run: Run) -> None:
         """A platform that refuses it is left in peace until the reply."""
+        # A draft would show the model's own words, which a template or a node may replace.
+        may_draft = not self._services.profiles.get(self._profile).builder.may_shape_text
         shown = ""
         with suppress(PlatformError):
             while True:
-                written = run.result()["content"] if chat.takes_drafts and self._may_draft else ""
+                written = run.result()["content"] if chat.takes_drafts and may_draft else ""
                 if written == shown:
                     await chat.show_progress(None)
                     await asyncio.sleep(FIRST_DRAFT_SECONDS)

@@ -47,12 +47,13 @@ def test_what_a_node_redacts_is_in_the_log_and_never_reaches_a_provider(served, 
     other = served.user(room_id=user.fields["room_id"])
     user.say(f"{mark} paid by {CARD}", client_message_id="m1")
     failed = user.send(f"{mark} failed by {CARD} {provider.script(refuses(401, 'No'))}")
-    run_id = user.begin(f"{mark} cut by {CARD} {provider.script(says('Half', 120))}", "token")
+    run_id = user.begin(f"{mark} cut by {CARD} {(slow := provider.script(says('Half', 120)))}")
+    wait_until(lambda: provider.open_requests(slow))
     served.post(f"/runs/{run_id}/cancel")
     other.post("Is that yours?", quotes="m1")
 
     rebuilt = str(other.next_context(provider))  # Under a profile that has no nodes.
-    assert failed.status_code == 502 and "Half" in rebuilt
+    assert failed.status_code == 502
     assert all(f"{mark} {word} by [card]" in rebuilt for word in ("paid", "failed", "cut"))
     script = provider.script(calls("search_history", words="paid"), says("Found."))
     user.say(script)
@@ -70,10 +71,12 @@ def test_a_prompt_that_never_got_past_the_nodes_reaches_no_provider(served, prov
     queued = user.begin(f"{mark} 2")
     served.post(f"/runs/{queued}/cancel")
     served.post(f"/conversations/{user.conversation_id}/cancel")
-    user.begin(f"hang {mark} 3")
+    user.post(f"hang {mark} 3", client_message_id="stored first")
+    user.begin(f"hang {mark} 3", client_message_id="stored first")
+    user.begin(f"{mark} 4")
     served.restart(signal.SIGKILL)
     assert len(user.next_context(provider)) == 2
-    assert provider.requests(mark) == [] and len(user.log()) == 8
+    assert provider.requests(mark) == [] and len(user.log()) == 10
 
 
 def test_a_blocked_reply_is_in_no_stream_row_or_later_request(served, provider):

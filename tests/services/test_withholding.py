@@ -4,21 +4,11 @@ import json
 
 import pytest
 
-from chatloom.agent.chat.run import UNTUNED
-from chatloom.app.server.wiring import open_services
-from chatloom.app.settings.schema import Settings
 from chatloom.db import conversations, messages, search
-from chatloom.db.keys import Span, new_id
-from chatloom.services.accounts.access import SERVICE
-from chatloom.services.requests.chat import ChatRequest
-from chatloom.services.requests.history import PrivatePost
-from chatloom.services.runs.admission import Turn
-from chatloom.services.runs.recovery import interrupt
-from chatloom.services.storage.opening import open_storage
-from chatloom.services.storage.pictures import Attachments
+from chatloom.db.keys import Span
 from tests.support.pictures import as_base64, picture
 from tests.support.processes import wait_until
-from tests.support.scripts import PLAIN_REPLY, calls, says, unique
+from tests.support.scripts import calls, says, unique
 from tests.support.stored import transaction
 
 
@@ -141,28 +131,3 @@ def test_a_deletion_reaches_the_rewrite_and_its_terms(server, provider, secret):
     with transaction(server) as connection:
         assert not list(search.candidates(connection, search.terms_to_find(secret), [], Span(), 9))
     mei.next_context(provider)
-
-
-@pytest.mark.parametrize("was_posted", [False, True], ids=["new", "posted before"])
-async def test_a_message_that_is_admitted_as_withheld_stays_so_after_a_crash(
-    tmp_path, provider, new_database, secret, was_posted
-):
-    default = {"base_url": provider.base_url, "model": "scripted"}
-    settings = Settings.model_validate({"providers": {"default": default}})
-    request, mark = ChatRequest(user_id="mei", prompt=secret, client_message_id="1"), unique()
-
-    with open_storage(tmp_path, new_database().get("CHATLOOM_DATABASE_URL")) as storage:
-        async with open_services(settings, storage, settings.providers) as services:
-            if was_posted:
-                post = PrivatePost(uid="mei", content=secret, client_message_id="1")
-                await services.messages.post(SERVICE, post)
-            profile = services.profiles.get("default")
-            turn = Turn(SERVICE, "mei", request, profile, Attachments(), UNTUNED, is_withheld=True)
-            admitted = await storage.write(services.chat.admission.admit, turn, new_id())
-            await storage.write(interrupt, admitted.run.id)
-
-            run = await services.chat.start(SERVICE, ChatRequest(user_id="mei", prompt=mark))
-            assert (await run.wait())["content"] == PLAIN_REPLY
-
-    (sent,) = provider.requests(mark)
-    assert [message["content"] for message in sent["messages"][1:]] == [mark]

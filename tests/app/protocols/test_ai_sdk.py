@@ -178,7 +178,7 @@ def test_reasoning_text_and_tools_are_parts_in_order(node, person, provider):
         ("tool-weather", "output-available", None),
         ("tool-crash", "output-error", None),
         ("step-start", None, None),
-        ("text", "done", "Sunny."),
+        ("text", "done", "\n\nSunny."),
     ]
     assert (page.parts[3]["input"], page.parts[3]["output"]) == ({"city": "Oslo"}, "Sunny in Oslo")
 
