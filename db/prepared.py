@@ -1,7 +1,8 @@
 """Statements that every turn runs.
 
 On SQLite, executing one through SQLAlchemy costs three times what the statement itself does. So
-SQLAlchemy compiles it, once, and the driver runs it.
+SQLAlchemy compiles it, once, and the driver runs it. That saves about a tenth of a short
+turn's CPU.
 """
 
 import sqlite3
