@@ -143,9 +143,11 @@ runs = Table(
     Column("context_tokens", BigInteger),
     Column("attempts", Json),
     partial_index("unfinished_runs", "conversation_key", "seq", where="process_id IS NOT NULL"),
-    # For retention, and for deleting a user. Other runs are deleted with their replies.
+    # For retention, exports and deleting a user. Other runs are deleted with their replies.
     partial_index("stateless_runs", "started_at", where="conversation_key IS NULL"),
-    partial_index("stateless_runs_of_user", "user_key", where="conversation_key IS NULL"),
+    partial_index(
+        "stateless_runs_of_user", "user_key", "started_at", where="conversation_key IS NULL"
+    ),
     sqlite_with_rowid=False,
 )
 

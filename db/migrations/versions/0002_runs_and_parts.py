@@ -111,7 +111,7 @@ def create_runs() -> sa.Table:
     )
     index("runs", "unfinished_runs", "conversation_key seq", "process_id IS NOT NULL")
     index("runs", "stateless_runs", "started_at", "conversation_key IS NULL")
-    index("runs", "stateless_runs_of_user", "user_key", "conversation_key IS NULL")
+    index("runs", "stateless_runs_of_user", "user_key started_at", "conversation_key IS NULL")
     return runs
 
 
