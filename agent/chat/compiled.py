@@ -17,18 +17,22 @@ from .result import TurnResult
 from .state import ChatState, Given
 
 TRACED = ("user_id", "conversation_id", "room_id")
+NO_STREAM: Any = ()
 RESULT_KEYS = ["response_content", "text", "data", "error"]
 
 
 class ChatGraph(CompiledStateGraph[Any, Any, Any, Any]):
-    def __init__(self, *, defaults: Dependencies, **parts: Any) -> None:
+    def __init__(self, *, defaults: Dependencies, is_plain: bool, **parts: Any) -> None:
         super().__init__(**parts)
         self.defaults = defaults
+        self.is_plain = is_plain  # It has none of a user's nodes.
 
     @classmethod
-    def of(cls, graph: CompiledStateGraph[Any, Any, Any, Any], defaults: Dependencies) -> Self:
+    def of(
+        cls, graph: CompiledStateGraph[Any, Any, Any, Any], defaults: Dependencies, is_plain: bool
+    ) -> Self:
         """As LangGraph copies a graph: its attributes are its constructor's arguments."""
-        return cls(defaults=defaults, **vars(graph.copy()))
+        return cls(defaults=defaults, is_plain=is_plain, **vars(graph.copy()))
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
         return super().stream(as_turn(input), labelled(config, input), **options)
@@ -43,14 +47,15 @@ class ChatGraph(CompiledStateGraph[Any, Any, Any, Any]):
     async def run_turn(self, thread_id: str | None, inputs: ChatState, **given: Any) -> TurnResult:
         """Run the graph once, writing one checkpoint at its end. `given` are `Dependencies`."""
         results = [TurnResult()]
+        deps = self.dependencies(on_result=results.append, may_skip_convert=self.is_plain, **given)
         try:
             await self.ainvoke(
                 inputs,
                 {"configurable": {"thread_id": thread_id}},
-                context=self.dependencies(on_result=results.append, **given),
+                context=deps,
                 durability="exit" if self.checkpointer else None,
-                output_keys=RESULT_KEYS,
-                version="v2",
+                output_keys=RESULT_KEYS,  # For the trace. We have no use for any stream.
+                stream_mode=NO_STREAM,
             )
         except ChatloomError as error:  # From the checkpointer.
             return replace(results[-1], error=error.info(), is_checkpointed=False)

@@ -61,5 +61,6 @@ class Dependencies:
     # These depend on the graph and on how it is run.
     graph_id: str = field(default_factory=new_id)
     holds_reply: bool = False  # A node must pass the reply before any of it is streamed.
+    may_skip_convert: bool = False  # Without templates, that saves a step which does nothing.
     may_wait: bool = False  # The caller can resume after `interrupt`.
     is_blocking: bool = False  # The caller used `invoke` or `stream`.

@@ -120,7 +120,7 @@ class ChatGraphBuilder:
             checkpointer.allow(schemas.classes)
         compiled = graph.compile(checkpointer, name="chat")
         callbacks = list(self.bot.config.callbacks)
-        return ChatGraph.of(compiled, defaults).with_config(
+        return ChatGraph.of(compiled, defaults, is_plain=not self._own).with_config(
             recursion_limit=MOST_STEPS, callbacks=callbacks
         )
 
@@ -148,4 +148,4 @@ def build_tool_loop(defaults: Dependencies) -> ChatGraph:
     graph.add_node("generate", Step("generate", generate, END, END, defaults))
     graph.add_node("tools", Step("tools", tools, "generate", END, defaults))
     compiled = graph.compile(checkpointer=False, name="agent")
-    return ChatGraph.of(compiled, defaults).with_config(recursion_limit=MOST_STEPS)
+    return ChatGraph.of(compiled, defaults, is_plain=True).with_config(recursion_limit=MOST_STEPS)

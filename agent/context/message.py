@@ -8,6 +8,7 @@ import math
 import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, cast
 
 from langchain_core.messages import BaseMessage, HumanMessage
@@ -20,12 +21,12 @@ CUT_MARK = "\n[…]\n"
 FACTS = ("at", "seq", "images")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Context:
     summary: str
     messages: list[BaseMessage]
 
-    @property
+    @cached_property
     def tokens(self) -> int:
         return count_tokens(self.summary) + total_tokens(self.messages)
 

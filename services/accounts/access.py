@@ -11,6 +11,7 @@ from ...agent.errors import ChatloomError
 from ...db.conversations import ConversationRow
 from ...db.history import Viewer
 from ...db.messages import MessageRow
+from ...db.runs import RunRow
 
 Name = str | int | UUID
 
@@ -59,7 +60,7 @@ class Caller:
     def may_enter(self, room_id: str) -> bool:
         return self.is_service or room_id in self.room_ids
 
-    def may_read(self, row: ConversationRow | MessageRow) -> bool:
+    def may_read(self, row: ConversationRow | MessageRow | RunRow) -> bool:
         if row.room_id is not None:
             return self.may_enter(row.room_id)
         owner = row.owner_id if isinstance(row, ConversationRow) else row.user_id

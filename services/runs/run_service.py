@@ -33,7 +33,7 @@ class RunService:
         """The live run, or a finished one made ready to replay."""
         run = await self.running.find(run_id)
         if run:
-            return run if may_read(caller, run.row) else None
+            return run if caller.may_read(run.row) else None
         stored = await self.storage.read(stored_run, caller, run_id)
         return await self.running.follow(*stored) if stored else None
 
@@ -58,18 +58,12 @@ class RunService:
         return trace
 
 
-def may_read(caller: Caller, run: RunRow) -> bool:
-    if run.room_id is not None:
-        return caller.may_enter(run.room_id)
-    return caller.user_id in (None, run.user_id)
-
-
 def stored_run(
     connection: Connection, caller: Caller, run_id: str
 ) -> tuple[RunRecord, MessageRow | None] | None:
     """With the message that it answers. A stateless run has left no reply to replay."""
     record = record_of(messages.get(connection, run_id))
-    if record is None or not may_read(caller, record.row):
+    if record is None or not caller.may_read(record.row):
         return None
     message_id = record.row.message_id
     return record, messages.get(connection, message_id) if message_id else None

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from ...agent.attachments import PictureStore
-from ...agent.chat.checkpoints import SqliteCheckpoints
+from ...agent.chat.recent_checkpoints import RecentCheckpoints
 from ...agent.errors import missing_extra
 from ...db.engine import Database, DatabaseError
 from ...db.sqlite import private
@@ -39,7 +39,7 @@ def with_sqlite_checkpoints(
     stack: ExitStack, folder: Path, database: Database, pictures: PictureStore
 ) -> Storage:
     try:
-        checkpoints = SqliteCheckpoints(private(folder / "checkpoints.db"))
+        checkpoints = RecentCheckpoints(private(folder / "checkpoints.db"))
     except sqlite3.DatabaseError as error:
         advice = "deleting it loses only declared agents' sessions"
         raise DatabaseError(f"checkpoints.db: {error}; {advice}") from None

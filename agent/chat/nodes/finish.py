@@ -1,13 +1,12 @@
 """Every turn ends here, however it went: settle what is remembered, and clear the turn's inputs."""
 
 import operator
-from dataclasses import replace
 from typing import cast
 
 from langchain_core.messages import BaseMessage
 
 from ...context.budget import SUMMARISE_ABOVE, Budget
-from ...context.message import Context, without_reasoning
+from ...context.message import Context, total_tokens, without_reasoning
 from ...errors import ErrorInfo
 from ..dependencies import Dependencies
 from ..prompting import unstreamed_messages
@@ -83,10 +82,12 @@ def memory_after(state: ChatState, is_remembered: bool) -> list[BaseMessage]:
 def to_summarise(
     state: ChatState, memory: list[BaseMessage], deps: Dependencies
 ) -> tuple[Context, Budget] | None:
-    progress, summary = state["progress"], state.get("summary") or ""
-    if not progress["budget_tokens"]:  # No model was called.
+    progress, config = state["progress"], deps.bot.config
+    if (shown := progress["shown"]) is None:  # No model was called.
         return None
-    budget = replace(deps.bot.budget(0), tokens=progress["budget_tokens"])
-    if not progress["left_out"] and budget.share(SUMMARISE_ABOVE).holds(Context(summary, memory)):
+    tokens = shown["tokens"] + total_tokens(reply_messages(state))
+    fullness = max(tokens / max(progress["budget_tokens"], 1), len(memory) / config.max_messages)
+    if fullness <= SUMMARISE_ABOVE and not progress["left_out"]:
         return None
-    return Context(summary, [*progress["left_out"], *memory]), budget
+    budget = Budget(progress["budget_tokens"], config.max_messages, config.history_window)
+    return Context(state.get("summary") or "", [*progress["left_out"], *memory]), budget

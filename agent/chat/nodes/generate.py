@@ -56,7 +56,11 @@ async def generate(state: ChatState, deps: Dependencies) -> ChatState | Command[
     update = prompting.update([as_message(reply, attempts[-1]["model"])], progress)
     if state.get("was_filtered"):
         update["was_filtered"] = False
-    return Command(update=update, goto="tools") if reply.tool_calls else update
+    if reply.tool_calls:
+        return Command(update=update, goto="tools")
+    if deps.may_skip_convert and not any(deps.bot.templates(state)):
+        return Command(update=update, goto="postprocess")
+    return update
 
 
 async def call_model(

@@ -31,7 +31,10 @@ def current_config() -> RunnableConfig:
 def watchers(own: Sequence[BaseCallbackHandler] = ()) -> AsyncCallbackManager | None:
     """The callbacks of the run around this code, and these. None if there are none."""
     config = current_config()
-    manager = AsyncCallbackManager.configure(config.get("callbacks"), list(own))
+    around = config.get("callbacks")
+    if isinstance(around, BaseCallbackManager) and not (around.handlers or own):
+        return None  # It has looked for tracers already.
+    manager = AsyncCallbackManager.configure(around, list(own))
     if not manager.handlers:
         return None
     manager.add_tags(config.get("tags", []))
