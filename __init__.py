@@ -34,9 +34,9 @@ if TYPE_CHECKING:
     from .agent.tools.tool import Tool as Tool
     from .agent.tools.tool import ToolContext as ToolContext
     from .agent.tools.tool import ToolDef as ToolDef
-    from .app.server.loom import ChatEvent as ChatEvent
     from .app.server.loom import Chatloom as Chatloom
     from .services.accounts.access import Caller as Caller
+    from .services.runs.events import ChatEvent as ChatEvent
 
 # Names load on first use: LangGraph takes seconds to import, and `chatloom --help` and the
 # embedded model's process need none of it.
@@ -61,7 +61,8 @@ _EXPORTS = {
     "agent.model.exchange": ["ModelChoice"],
     "agent.model.providers.provider": ["Provider"],
     "agent.tools.tool": ["Image", "Tool", "ToolContext", "ToolDef"],
-    "app.server.loom": ["ChatEvent", "Chatloom"],
+    "app.server.loom": ["Chatloom"],
+    "services.runs.events": ["ChatEvent"],
     "services.accounts.access": ["Caller"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

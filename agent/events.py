@@ -8,12 +8,6 @@ from pydantic import JsonValue
 
 
 @dataclass(slots=True)
-class Token:
-    event: ClassVar[str] = "token"
-    text: str
-
-
-@dataclass(slots=True)
 class Reasoning:
     event: ClassVar[str] = "reasoning"
     text: str
@@ -36,7 +30,8 @@ class ToolResult:
     is_error: bool
 
 
-LiveEvent = Token | Reasoning | ToolCall | ToolResult
+# A token is its text alone. There are so many that an object for each would show in the CPU time.
+LiveEvent = str | Reasoning | ToolCall | ToolResult
 Emit = Callable[[LiveEvent], None]
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import cast
@@ -24,7 +25,7 @@ from .requests.chat import FOR_THE_SERVICE, ChatRequest
 from .runs.admission import Admission, Admitted, Turn, claim
 from .runs.completion import store_reply
 from .runs.ending import explained, failed_to_store, record_of_turn, result_of_turn
-from .runs.events import Event
+from .runs.events import ChatEvent, name_and_data
 from .runs.metrics import Metrics
 from .runs.registry import InTheWayError, Runs
 from .runs.result import RunRecord
@@ -58,12 +59,13 @@ class ChatStreamService:
 
     async def iterate_chunks(
         self, request: ChatRequest, caller: Caller = SERVICE
-    ) -> AsyncGenerator[Event, None]:
+    ) -> AsyncGenerator[ChatEvent, None]:
         """Start a run and yield its events, one by one."""
         run = await self.start(caller, request)
-        async for batch in run.batches():
-            for _, event in batch:
-                yield event
+        async with aclosing(run.batches()) as batches:
+            async for batch in batches:
+                for id, event in batch:
+                    yield ChatEvent(str(id), *name_and_data(event))
 
     async def _check(self, caller: Caller, request: ChatRequest, tuning: Tuning) -> Turn:
         caller.require_self(request.user_id)

@@ -20,7 +20,7 @@ from ..context.background import BackgroundSummaries
 from ..context.budget import Budget
 from ..context.message import Context
 from ..errors import ChatloomError
-from ..events import Emit, LiveEvent, Token, ignore
+from ..events import Emit, LiveEvent, ignore
 from ..locks import KeyedLocks
 from ..model.exchange import JsonObject, TokenUsage
 from .checkpoints import SqliteCheckpoints
@@ -127,8 +127,8 @@ class ChatAgent:
         async with self._turn(inputs, events.put_nowait) as turn:
             turn.add_done_callback(lambda _: events.put_nowait(None))
             while event := await events.get():
-                if isinstance(event, Token):
-                    yield event.text
+                if isinstance(event, str):
+                    yield event
         if error := turn.result().error:
             raise ChatloomError.of(error)
 

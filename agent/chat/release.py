@@ -4,7 +4,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langgraph.graph.message import push_message
 
 from ..context.message import new_id
-from ..events import Reasoning, Token
+from ..events import Reasoning
 from ..model.langchain.messages import calls_of
 from .dependencies import Dependencies
 from .progress import advanced
@@ -29,7 +29,7 @@ def release(before: ChatState, deps: Dependencies) -> tuple[ChatState, ChatState
         # The reasoning behind a reply that was rewritten may hold what was taken out.
         if progress["held_reasoning"] and reply == progress["written"]:
             deps.emit(Reasoning(progress["held_reasoning"]))
-        deps.emit(Token(reply[len(progress["spoken"]) :]))
+        deps.emit(reply[len(progress["spoken"]) :])
         if deps.holds_reply and not progress["is_answered"]:
             for message in reply_messages(state):
                 push_message(message, state_key=None)

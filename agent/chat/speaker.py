@@ -1,7 +1,7 @@
 """A model's words, passed on as they come, or held back for a node that must see them first."""
 
 from ..context.rounds import BETWEEN_ROUNDS
-from ..events import LiveEvent, Reasoning, Token
+from ..events import LiveEvent, Reasoning
 from .dependencies import Dependencies
 from .progress import Progress, advanced
 
@@ -17,10 +17,10 @@ class Speaker:
         self._thoughts: list[str] = []
 
     def hear(self, event: LiveEvent) -> None:
-        if type(event) is Token:
+        if type(event) is str:
             if self._gap:
-                event, self._gap = Token(self._gap + event.text), ""
-            self._written.append(event.text)
+                event, self._gap = self._gap + event, ""
+            self._written.append(event)
         elif type(event) is Reasoning:
             self._thoughts.append(event.text)
         else:

@@ -10,9 +10,8 @@ from typing import Any
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from ...agent.events import Token
 from ...agent.text import json_line
-from ...services.runs.events import End, Event
+from ...services.runs.events import End, name_and_data
 from ...services.runs.run import Batch
 
 logger = logging.getLogger(__name__)
@@ -20,21 +19,18 @@ logger = logging.getLogger(__name__)
 HEADERS = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
 STALLED_PINGS = 4
 FRAME = b"id: %b\nevent: %b\ndata: %b\n\n"
-TOKEN_FRAME = b'id: %b\nevent: token\ndata: {"text":%b}\n\n'
+TOKEN_FRAME = b'id: %d\nevent: token\ndata: {"text":%b}\n\n'
 
 
 def encode_events(batch: Batch) -> bytes:
     frames = []
     for id, event in batch:
-        if type(event) is Token:  # Encoding a dataclass takes several times as long.
-            frames.append(TOKEN_FRAME % (id.encode(), json_line(event.text)))
+        if type(event) is str:
+            frames.append(TOKEN_FRAME % (id, json_line(event)))
         else:
-            frames.append(FRAME % (id.encode(), event.event.encode(), encode_data(event)))
+            name, data = name_and_data(event)
+            frames.append(FRAME % (str(id).encode(), name.encode(), json_line(data)))
     return b"".join(frames)
-
-
-def encode_data(event: Event) -> bytes:
-    return json_line(event.result if type(event) is End else event)
 
 
 class EventStream(Response):

@@ -3,23 +3,21 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-import orjson
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ...agent.errors import ChatloomError
 from ...services.accounts.access import SERVICE
+from ...services.chat_stream_service import ChatStreamService
+from ...services.runs.events import ChatEvent
 from ...services.runs.result import RunResult
-from ...services.runs.run import Run
 from ..http.errors import error_response
 from ..http.login import Identify
 from ..http.prefix import prefix_in
-from ..http.sse import encode_data
 from ..protocols.translation import chat_request
 from ..settings.loading import read_settings, usual_variables
 from .startup import Launch, Started, start
@@ -28,15 +26,6 @@ NOT_RUNNING = (
     "Chatloom is not running. Give the application `lifespan=loom.lifespan`, "
     "or put `async with loom:` in its own lifespan."
 )
-
-
-@dataclass(frozen=True, slots=True)
-class ChatEvent:
-    """One event of a run, with the three fields that it has as a server-sent event."""
-
-    id: str
-    event: str
-    data: dict[str, Any]
 
 
 class Chatloom:
@@ -93,16 +82,14 @@ class Chatloom:
 
     async def chat(self, **fields: object) -> RunResult:
         """`POST /chat`, as the service. A refusal is raised, and a run that fails is a result."""
-        run = await self._start_run(fields)
+        run = await self._service().start(SERVICE, chat_request(**fields))
         return await run.wait()
 
     async def stream(self, **fields: object) -> AsyncGenerator[ChatEvent, None]:
         """`POST /chat/stream`, as the service. The run goes on if the caller stops reading."""
-        run = await self._start_run(fields)
-        async with aclosing(run.batches()) as batches:
-            async for batch in batches:
-                for id, event in batch:
-                    yield ChatEvent(id, event.event, orjson.loads(encode_data(event)))
+        async with aclosing(self._service().iterate_chunks(chat_request(**fields))) as events:
+            async for event in events:
+                yield event
 
     async def drain(self) -> None:
         """Refuse new runs, give those in progress the drain time, and send what channels owe."""
@@ -117,11 +104,11 @@ class Chatloom:
         """The default profile's model, in words."""
         return self._running().model
 
-    async def _start_run(self, fields: dict[str, object]) -> Run:
+    def _service(self) -> ChatStreamService:
         started = self._running()
         if asyncio.get_running_loop() is not started.loop:
             raise RuntimeError("Call a Chatloom on the event loop that started it")
-        return await started.services.chat.start(SERVICE, chat_request(**fields))
+        return started.services.chat
 
     def _running(self) -> Started:
         if self._started is None:

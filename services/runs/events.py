@@ -6,8 +6,8 @@ So a finished run replays from its reply, from any id, with no table of events.
 
 import re
 import sys
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
 
 from ...agent.errors import ChatloomError
 from ...agent.events import LiveEvent
@@ -62,6 +62,23 @@ PAST_TEXT = sys.maxsize
 BEFORE_START: Position = (-1, 0)
 LAST: Position = (PAST_TEXT, PAST_TEXT)
 EVENT_ID = re.compile(r"(end|[0-9]{1,12})(?:\.([0-9]{1,12}))?")
+
+
+@dataclass(frozen=True, slots=True)
+class ChatEvent:
+    """One event of a run, with the three fields that it has as a server-sent event."""
+
+    id: str
+    event: str
+    data: dict[str, Any]
+
+
+def name_and_data(event: Event) -> tuple[str, dict[str, Any]]:
+    if isinstance(event, str):
+        return "token", {"text": event}
+    if isinstance(event, End):
+        return event.event, dict(event.result)
+    return event.event, {field.name: getattr(event, field.name) for field in fields(event)}
 
 
 def closing_events(result: RunResult, rendered: RenderedPart) -> list[ClosingEvent]:

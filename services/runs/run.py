@@ -6,7 +6,6 @@ from collections.abc import AsyncGenerator
 from typing import Literal
 
 from ...agent.chat.stop import Stop, cancelled
-from ...agent.events import Token
 from ...db.messages import MessageRow
 from ...db.parts import rendered_in
 from ...db.runs import RunRow
@@ -26,7 +25,7 @@ from .events import (
 from .recovery import INTERRUPTED
 from .result import RunRecord, RunResult, result_of
 
-Batch = list[tuple[str, Event]]
+Batch = list[tuple[int | str, Event]]  # With their ids. A token's is a number.
 StopReason = Literal["cancelled", "interrupted"]
 
 LARGEST_BATCH = 1000
@@ -46,14 +45,13 @@ class Run:
         self._ended = asyncio.Event()
         self._readers: list[asyncio.Future[None]] = []
         start = Start(row.id, row.conversation_id, row.message_id, row.id, links.events(row.id))
-        # A token is kept as its text alone, which the garbage collector need not walk.
-        self._events: list[Event | str] = [start]
+        self._events: list[Event] = [start]
 
     @classmethod
     def replay(cls, record: RunRecord, message: MessageRow | None, links: Links) -> "Run":
         run = cls(record.row, message, links)
         if record.content:
-            run.emit(Token(record.content))
+            run.emit(record.content)
         run.end(record)
         return run
 
@@ -62,12 +60,9 @@ class Run:
         return self.record.row
 
     def emit(self, event: Event) -> None:
-        if type(event) is Token:
-            self._events.append(event.text)
-            if self.first_token_ms is None:
-                self.first_token_ms = self.elapsed_ms()
-        else:
-            self._events.append(event)
+        self._events.append(event)
+        if self.first_token_ms is None and type(event) is str:
+            self.first_token_ms = self.elapsed_ms()
         while self._readers:
             if not (reader := self._readers.pop()).done():
                 reader.set_result(None)
@@ -102,22 +97,23 @@ class Run:
 
     async def batches(self, after: Position = BEFORE_START) -> AsyncGenerator[Batch, None]:
         """The events past a position, with their ids. All that is waiting comes at once."""
-        events, index = self._events, 0
-        position = BEFORE_START
-        while position != LAST:
+        events, index, seen = self._events, 0, after[0]
+        offset, count = BEFORE_START
+        while count != LAST[1]:
             if index == len(events):
                 self._readers.append(reader := self._loop.create_future())
                 await reader
             batch: Batch = []
             for event in events[index : index + LARGEST_BATCH]:
                 index += 1
-                if isinstance(event, str):
-                    offset, position = position[0], (position[0] + len(event), 0)
+                if type(event) is str:
+                    start, offset, count = offset, offset + len(event), 0
+                    if offset > seen:
+                        batch.append((offset, event if start >= seen else event[seen - start :]))
+                else:
+                    offset, count = position = advance((offset, count), event)
                     if position > after:
-                        unseen = event if offset >= after[0] else event[after[0] - offset :]
-                        batch.append((str(position[0]), Token(unseen)))
-                elif (position := advance(position, event)) > after:
-                    batch.append((id_of(position), event))
+                        batch.append((id_of(position), event))
             if batch:
                 yield batch
 

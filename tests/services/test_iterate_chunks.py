@@ -15,4 +15,4 @@ async def test_the_service_yields_a_runs_events_with_no_http(tmp_path, provider)
             events = [event async for event in services.chat.iterate_chunks(request)]
 
     assert [event.event for event in events] == ["start", *["token"] * 8, "done"]
-    assert events[-1].result["content"] == PLAIN_REPLY
+    assert events[-1].data["content"] == PLAIN_REPLY

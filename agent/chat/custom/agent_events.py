@@ -7,7 +7,7 @@ from typing import Any, cast
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from ...context.message import new_id, text_of
-from ...events import Reasoning, Token, ToolCall, ToolResult
+from ...events import Reasoning, ToolCall, ToolResult
 from ...model.langchain.messages import calls_of, reasoning_of
 from ...text import storable
 from ...tools.toolbox import arguments_of
@@ -80,7 +80,7 @@ class AgentEvents:
                 self._speaking = message.id
                 self._speaker.begin_round()
             self._unfinished.append(text)
-            self._speaker.hear(Token(text))
+            self._speaker.hear(text)
 
     def _hear_tools(self, message: BaseMessage) -> None:
         for call in calls_of(message):

@@ -16,7 +16,7 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, LLMResul
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 
-from ...events import Emit, LiveEvent, Reasoning, Token
+from ...events import Emit, LiveEvent, Reasoning
 from ..exchange import ModelReply, ModelRequest
 from .messages import reply_to_langchain, to_langchain
 
@@ -117,8 +117,8 @@ async def streamed(
     try:
         while event := await events.get():
             emit(event)
-            if isinstance(event, Token):
-                yield chunk(event.text)
+            if isinstance(event, str):
+                yield chunk(event)
             elif isinstance(event, Reasoning):
                 yield chunk(additional_kwargs={"reasoning_content": event.text})
         reply = await task

@@ -3,7 +3,7 @@
 from io import StringIO
 from typing import Any
 
-from ...events import Emit, Reasoning, Token
+from ...events import Emit, Reasoning
 from ..exchange import JsonObject, ModelReply, TokenUsage
 from ..providers.failures import Failure, refusal
 from .markers import MarkerParser
@@ -76,7 +76,7 @@ class ReplyBuilder:
             text = self._markers.feed(text)
         if text:
             self._content.write(text)
-            self._emit(Token(text))
+            self._emit(text)
 
     def mend(self, delta: JsonObject) -> None:
         """Rid a delta of surrogates. orjson lets none through, so its chunks need no mending."""

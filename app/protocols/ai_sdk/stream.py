@@ -5,7 +5,7 @@ from typing import Literal
 
 from fastapi import Request
 
-from ....agent.events import Reasoning, Token, ToolCall, ToolResult
+from ....agent.events import Reasoning, ToolCall, ToolResult
 from ....agent.model.exchange import JsonObject
 from ....agent.text import json_line
 from ....services.runs.events import Data, End, Event, PictureMade, Start, Text
@@ -36,9 +36,9 @@ class UiStream:
     def encode(self, batch: Batch) -> bytes:
         frames = []
         for _, event in batch:
-            if type(event) is Token:
+            if type(event) is str:
                 if not self.shows_template:
-                    frames.append(self._delta("text", event.text))
+                    frames.append(self._delta("text", event))
             elif type(event) is Reasoning:
                 frames.append(self._delta("reasoning", event.text))
             else:

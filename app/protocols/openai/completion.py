@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
 from ....agent.errors import ErrorInfo
-from ....agent.events import Reasoning, Token
+from ....agent.events import Reasoning
 from ....agent.model.exchange import JsonObject
 from ....agent.text import json_line
 from ....services.runs.events import End, PictureMade, Start
@@ -31,9 +31,9 @@ class Completion:
     def encode(self, batch: Batch) -> bytes:
         frames = []
         for _, event in batch:
-            if type(event) is Token:
+            if type(event) is str:
                 if not self.shows_template:
-                    frames.append(self._delta_frame % (b"content", json_line(event.text)))
+                    frames.append(self._delta_frame % (b"content", json_line(event)))
             elif type(event) is Reasoning:
                 frames.append(self._delta_frame % (b"reasoning_content", json_line(event.text)))
             elif type(event) is Start:

@@ -12,7 +12,7 @@ from typing import get_args
 import orjson
 
 from ....agent.errors import ChatloomError
-from ....agent.events import LiveEvent, Token
+from ....agent.events import LiveEvent
 from ....agent.model.exchange import JsonObject
 from ....db import messages, signals
 from ....db.keys import new_id
@@ -27,7 +27,7 @@ from ..run import Batch, Run
 
 ASK_SECONDS = 2
 FIRST_ANSWER_SECONDS = 1
-EVENTS = {kind.event: kind for kind in get_args(LiveEvent)}
+EVENTS = {kind.event: kind for kind in get_args(LiveEvent) if kind is not str}
 
 
 class Relays:
@@ -65,7 +65,8 @@ class Relays:
 
     async def _send(self, run: Run | None, process_id: str, mirror_id: str, known: int) -> None:
         async def notify(first: int, events: list[LiveEvent], has_ended: bool) -> None:
-            payload = orjson.dumps([first, [(e.event, e) for e in events], has_ended]).decode()
+            named = [event if isinstance(event, str) else (event.event, event) for event in events]
+            payload = orjson.dumps([first, named, has_ended]).decode()
             await self.storage.write(signals.send, process_id, f"events {mirror_id} {payload}")
 
         with suppress(TimeoutError, ChatloomError):
@@ -117,10 +118,12 @@ class Mirror(Run):
                 del self._relays.mirrors[self._mirror_id]
                 self._asking.cancel()
 
-    def receive(self, first: int, events: list[tuple[str, JsonObject]], has_ended: bool) -> None:
+    def receive(
+        self, first: int, events: list[str | tuple[str, JsonObject]], has_ended: bool
+    ) -> None:
         if first <= self._received and not self.has_ended:
-            for name, fields in events[self._received - first :]:
-                self.emit(EVENTS[name](**fields))
+            for event in events[self._received - first :]:
+                self.emit(event if isinstance(event, str) else EVENTS[event[0]](**event[1]))
                 self._received += 1
         if has_ended:
             self._may_have_ended.set()
@@ -152,5 +155,5 @@ class Mirror(Run):
             await storage.write(signals.send, owner, request)
             return
         if rest := record.content[len(self.content()) :]:
-            self.emit(Token(rest))
+            self.emit(rest)
         self.end(record)

@@ -21,7 +21,9 @@ class Asker:
         return await self.models.complete(choices, request, self.events.append, self.attempts)
 
     def joined(self, kind="token"):
-        return "".join(event.text for event in self.events if event.event == kind)
+        if kind == "token":
+            return "".join(event for event in self.events if isinstance(event, str))
+        return "".join(e.text for e in self.events if not isinstance(e, str) and e.event == kind)
 
 
 @pytest.fixture

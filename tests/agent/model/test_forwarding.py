@@ -38,7 +38,7 @@ async def test_each_token_is_passed_on_before_the_next_is_sent(framing, asker, s
 
     ask = asker(base_url=await serve(handler), stall_timeout=5, retries=0)
     assert (await ask("Hi")).content == "".join(WORDS)
-    assert [event.text for event in ask.events] == WORDS
+    assert ask.events == WORDS
 
 
 @pytest.mark.parametrize("last", [END, b'data: {"error": {"message": "broken"}}\n\n'])
