@@ -1,5 +1,6 @@
 """How a checkpoint becomes bytes."""
 
+from operator import attrgetter
 from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage
@@ -15,8 +16,8 @@ class Serializer(JsonPlusSerializer):
     """Reads only plain data and listed classes, so that a tampered checkpoint runs no code.
 
     It also packs messages, since on SQLite each turn writes all of them again. LangGraph would dump
-    each through Pydantic, with its class name and its empty fields. A plain human or AI message is
-    written as just the fields that it uses.
+    each through Pydantic, with its class name. A plain human or AI message is written as just its
+    fields.
     """
 
     def __init__(self) -> None:
@@ -27,10 +28,7 @@ class Serializer(JsonPlusSerializer):
         if not (isinstance(values, dict) and are_plain(values.get("messages"))):
             return super().dumps_typed(obj)
         values = dict(values)
-        packed = [
-            {name: value for name, value in vars(message).items() if value or name == "content"}
-            for message in values.pop("messages")
-        ]
+        packed = list(map(vars, values.pop("messages")))
         return super().dumps_typed({**obj, "channel_values": values, PACKED: packed})
 
     def loads_typed(self, data: tuple[str, bytes]) -> Any:
@@ -42,7 +40,6 @@ class Serializer(JsonPlusSerializer):
 
 
 def are_plain(messages: object) -> bool:
-    return isinstance(messages, list) and all(
-        type(message) in (HumanMessage, AIMessage) and not message.model_extra
-        for message in messages
-    )
+    if not (isinstance(messages, list) and set(map(type, messages)) <= {HumanMessage, AIMessage}):
+        return False
+    return not any(map(attrgetter("model_extra"), messages))

@@ -37,13 +37,13 @@ class Context:
 
 
 def tokens_of(message: BaseMessage) -> int:
-    text = text_of(message)
+    text, facts = text_of(message), message.additional_kwargs
     tokens = count_tokens(text) + FRAMING_TOKENS
-    if sent_at(message) is not None and not text.startswith(LINE_START):
-        tokens += STAMP_TOKENS
+    if message.type == "human":
+        return tokens if "at" not in facts or text.startswith(LINE_START) else tokens + STAMP_TOKENS
     for call in calls_of(message):
         tokens += count_tokens(str(call["function"]))
-    if KEPT_REASONING in message.additional_kwargs:
+    if KEPT_REASONING in facts:
         tokens += count_tokens(kept_reasoning(message))
     return tokens
 

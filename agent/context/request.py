@@ -48,11 +48,14 @@ def wire_messages(
     # A sticker that was posted forty times is shown once, where it was posted last.
     last_posted = {key: m for m in messages for key in pictures_of(m)} if pictures else {}
     for message in messages:
-        if message.type == "ai":
+        kind, content = message.type, message.content
+        if kind == "human" and type(content) is str and "images" not in message.additional_kwargs:
+            request.add_question(content)
+        elif kind == "ai":
             request.add_reply(message)
-        elif message.type == "tool":
+        elif kind == "tool":
             request.add_result(cast(ToolMessage, message).tool_call_id, text_of(message))
-        elif message.type == "system":
+        elif kind == "system":
             request.add_instructions(text_of(message))
         else:
             own = {key: urls for key, urls in pictures.items() if last_posted.get(key) is message}
@@ -74,13 +77,15 @@ class RequestMessages:
         self.messages[0]["content"] = joined(self.messages[0]["content"], text)
 
     def add_question(self, content: Content) -> None:
-        self.close_calls()
+        if self._open_calls:
+            self.close_calls()
         if self.messages[-1]["role"] == "tool":
             self.messages.append({"role": "assistant", "content": self._phrases.no_reply})
         self._add({"role": "user", "content": content or self._phrases.no_text})
 
     def add_reply(self, message: BaseMessage) -> None:
-        self.close_calls()
+        if self._open_calls:
+            self.close_calls()
         if len(self.messages) == 1:
             self.messages.append({"role": "user", "content": self._phrases.opening})
         item: WireMessage = {"role": "assistant", "content": text_of(message)}

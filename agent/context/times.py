@@ -30,17 +30,14 @@ def first_time(messages: Sequence[BaseMessage]) -> float | None:
 
 
 def stamped(messages: Sequence[BaseMessage], zone: ZoneInfo, phrases: Phrases) -> list[BaseMessage]:
-    shown, stated = list(messages), None
+    shown, stated, stated_day = list(messages), None, None
     for index, message in enumerate(messages):
         if (at := sent_at(message)) is None:
             continue
+        day = datetime.fromtimestamp(at, zone).date()
         if stated is None:
-            stated = at
-        elif abs(at - stated) >= STAMP_AFTER or not is_same_day(at, stated, zone):
+            stated, stated_day = at, day
+        elif abs(at - stated) >= STAMP_AFTER or day != stated_day:
             text = f"[{moment(at, zone, phrases)}]\n{text_of(message)}"
-            shown[index], stated = message.model_copy(update={"content": text}), at
+            shown[index], stated, stated_day = message.model_copy(update={"content": text}), at, day
     return shown
-
-
-def is_same_day(one: float, other: float, zone: ZoneInfo) -> bool:
-    return datetime.fromtimestamp(one, zone).date() == datetime.fromtimestamp(other, zone).date()

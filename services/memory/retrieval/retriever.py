@@ -20,7 +20,7 @@ from .passages import message_passages
 from .question import Question
 from .ranking import Ranking
 from .readable import Readable, readable_from
-from .shown import shown_in
+from .shown import seqs_in, shown_in
 from .sources import still_there
 
 
@@ -42,10 +42,7 @@ class LogRetriever(KnowledgeRetriever):
         is_cut: bool,
         with_files: int = 0,
     ) -> list[Passage]:
-        shown = shown_in(context, self.message)
-        first_seq = min(shown.seqs, default=self.message.seq)
-        has_left = is_cut or first_seq > self.conversation.reset_seq + 1
-        reads_log = tokens > 0 and (has_left or self._spans_user)
+        reads_log = tokens > 0 and (is_cut or self._spans_user or not self._has_start(context))
         is_searching = reads_log or (tokens > 0 and self.settings.roots)
         asking = partial(self._to_compare, text=text, reads_log=reads_log)
         nearness = await self._nearness(asking) if is_searching else None
@@ -63,6 +60,7 @@ class LogRetriever(KnowledgeRetriever):
                 room = min(room, with_files - sum(map(tokens_of, recent)))
             found, said = sorted([*known, *older], key=lambda one: -one.score), []
             if reads_log:
+                shown = shown_in(context, self.message)
                 # Scores can't be compared. So each kind may have half, and what the other leaves.
                 left = room - sum(map(tokens_of, document_passages(found, room // 2)))
                 lines, question = self._asked(connection, readable, text, shown.prompts)
@@ -94,6 +92,11 @@ class LogRetriever(KnowledgeRetriever):
 
     async def still_there(self, passages: Sequence[Passage]) -> list[Passage]:
         return await self.storage.read(still_there, passages)
+
+    def _has_start(self, context: Sequence[BaseMessage]) -> bool:
+        """Whether the model sees the conversation's first message."""
+        start = self.conversation.reset_seq + 1
+        return self.message.seq <= start or any(seq <= start for seq in seqs_in(context))
 
     @property
     def _spans_user(self) -> bool:

@@ -1,6 +1,6 @@
 """The messages that are already in the context, which retrieval passes over."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
@@ -23,14 +23,20 @@ class Shown(NamedTuple):
 
 
 def shown_in(context: Sequence[BaseMessage], asking: MessageRow) -> Shown:
+    said = [m for m in context if m.type == "human" and "seq" in m.additional_kwargs]
+    first_at = said[0].additional_kwargs["at"] if said else 0
+    first_key = Span(round(first_at * 1000)).first_key
+    prompts = list(map(text_of, said))
+    return Shown(asking.conversation_key, set(seqs_in(context)), first_key, asking.key, prompts)
+
+
+def seqs_in(context: Sequence[BaseMessage]) -> Iterator[int]:
     """A message that has lost its middle counts as not shown."""
-    seqs, seq, first_at, prompts = set(), 0, None, []
+    asked = 0
     for message in context:
-        facts, text = message.additional_kwargs, text_of(message)
-        if message.type == "human" and "seq" in facts:
-            seq, first_at = facts["seq"], first_at or facts["at"]
-            prompts.append(text)
-        if CUT_MARK not in text:
-            seqs.add(facts.get("seq", seq + 1))  # A new reply lies right after its message.
-    first_key = Span(round((first_at or 0) * 1000)).first_key
-    return Shown(asking.conversation_key, seqs, first_key, asking.key, prompts)
+        # A new reply has no `seq` yet. It lies right after its message.
+        seq = message.additional_kwargs.get("seq")
+        if seq is not None and message.type == "human":
+            asked = seq
+        if CUT_MARK not in text_of(message):
+            yield asked + 1 if seq is None else seq
