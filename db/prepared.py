@@ -6,7 +6,7 @@ turn's CPU.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from sqlalchemy import Connection, Dialect, Select, TextClause, UpdateBase, bindparam, text
 from sqlalchemy.types import TypeEngine
@@ -14,7 +14,11 @@ from sqlalchemy.types import TypeEngine
 from .engine import is_postgres
 from .sqlite import driver_of
 
-Parameter = tuple[str, Callable[[Any], Any] | None]  # Its name, and what encodes its value.
+
+class Compiled(NamedTuple):
+    sql: str
+    parameters: list[str]
+    encoders: list[tuple[int, Callable[[Any], Any]]]  # For the few parameters that need one.
 
 
 class Cursor(Protocol):
@@ -29,7 +33,7 @@ class Prepared:
 
     def __init__(self, statement: Select[*tuple[Any, ...]] | TextClause | UpdateBase) -> None:
         self.statement = statement
-        self._compiled: dict[tuple[str, ...], tuple[str, list[Parameter]]] = {}
+        self._compiled: dict[tuple[str, ...], Compiled] = {}
 
     @classmethod
     def sql(cls, sql: str, **types: TypeEngine[Any]) -> Self:
@@ -43,14 +47,15 @@ class Prepared:
         names = tuple(values)  # They choose the columns that an INSERT or UPDATE sets.
         if names not in self._compiled:
             self._compiled[names] = self._compile(connection.dialect, names)
-        sql, parameters = self._compiled[names]
-        return driver_of(connection).execute(
-            sql, [encode(values[name]) if encode else values[name] for name, encode in parameters]
-        )
+        sql, parameters, encoders = self._compiled[names]
+        bound = list(map(values.__getitem__, parameters))
+        for place, encode in encoders:
+            bound[place] = encode(bound[place])
+        return driver_of(connection).execute(sql, bound)
 
-    def _compile(self, dialect: Dialect, names: Sequence[str]) -> tuple[str, list[Parameter]]:
+    def _compile(self, dialect: Dialect, names: Sequence[str]) -> Compiled:
         compiled = self.statement.compile(dialect=dialect, column_keys=list(names))
-        return str(compiled), [
-            (name, compiled.binds[name].type.dialect_impl(dialect).bind_processor(dialect))
-            for name in compiled.positiontup or ()
-        ]
+        parameters = list(compiled.positiontup or ())
+        types = (compiled.binds[name].type.dialect_impl(dialect) for name in parameters)
+        encoders = enumerate(kind.bind_processor(dialect) for kind in types)
+        return Compiled(str(compiled), parameters, [(at, one) for at, one in encoders if one])
