@@ -117,7 +117,7 @@ class Ranking:
             return True
         if posting.count < self.lines.scope.size * EVERYWHERE:
             return posting.keys != {shown.asking_key}
-        return sum(key >= shown.first_key for key in posting.keys) < SEVERAL
+        return len(posting.keys) < SEVERAL or sorted(posting.keys)[-SEVERAL] < shown.first_key
 
     def _rough_scores(self, postings: Sequence[Posting]) -> dict[int, float]:
         scores, question, lines = scores_of(postings), self.question, self.lines
