@@ -1,4 +1,5 @@
 import asyncio
+from random import Random
 
 from chatloom.agent.model.reply.rota import STREAMS_A_PASS, Rota
 
@@ -10,9 +11,9 @@ async def read(rota, reads, name, times):
 
 
 async def test_a_few_streams_never_wait():
-    rota = Rota()
-    for _ in range(3):
-        assert [rota.next_turn() for _ in range(STREAMS_A_PASS)] == [None] * STREAMS_A_PASS
+    rota, sizes = Rota(), range(1, STREAMS_A_PASS + 1)
+    for streams in [STREAMS_A_PASS] * 3 + Random(1).choices(sizes, k=200):
+        assert [rota.next_turn() for _ in range(streams)] == [None] * streams
         await asyncio.sleep(0)
 
 
