@@ -7,7 +7,7 @@ during its turn, and afterwards `kept_reasoning`, if a provider wants it back.
 
 import secrets
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, cast
 
@@ -30,9 +30,12 @@ REASONING = {"reasoning_content", "signed", KEPT_REASONING}
 class Context:
     summary: str
     messages: list[BaseMessage]
+    counted: int | None = field(default=None, compare=False)  # Its tokens, if already known.
 
     @cached_property
     def tokens(self) -> int:
+        if self.counted is not None:
+            return self.counted
         return count_tokens(self.summary) + total_tokens(self.messages)
 
 
