@@ -12,24 +12,22 @@ STREAMS_A_PASS = 8
 
 
 class Rota:
-    """Makes streams queue when more than STREAMS_A_PASS read in one pass of the event loop.
+    """Makes streams queue once STREAMS_A_PASS have read in one pass of the event loop.
 
     It uses no timer, so the loop is never idle while a stream waits.
     """
 
     def __init__(self) -> None:
-        self._served = 0  # Since the last pass that was noticed.
+        self._served = 0  # In this pass.
         self._waiting: deque[asyncio.Future[None]] = deque()
 
     def next_turn(self) -> asyncio.Future[None] | None:
         """What a stream must wait for before it reads again. None if it may read at once."""
-        if not self._waiting:
-            self._served += 1
-            # Noticing a pass takes a callback, so a quiet server doesn't notice every one.
-            if self._served == STREAMS_A_PASS:
-                asyncio.get_running_loop().call_soon(self._begin_pass)
-            if self._served < 2 * STREAMS_A_PASS:
-                return None
+        if not (self._served or self._waiting):
+            asyncio.get_running_loop().call_soon(self._begin_pass)
+        self._served += 1
+        if self._served <= STREAMS_A_PASS and not self._waiting:
+            return None
         self._waiting.append(turn := asyncio.get_running_loop().create_future())
         return turn
 
