@@ -62,7 +62,7 @@ class ChatGraph(CompiledStateGraph[Any, Any, Any, Any]):
         self, input: Any, config: RunnableConfig, given: Mapping[str, Any]
     ) -> TurnResult:
         results = [TurnResult()]
-        deps = self.dependencies(on_result=results.append, is_plain=self.is_plain, **given)
+        deps = self.dependencies(on_result=results.append, may_skip_convert=self.is_plain, **given)
         try:
             await self.ainvoke(
                 input,

@@ -114,7 +114,7 @@ class Dependencies:
     # These depend on the graph and on how it is run.
     graph_id: str = field(default_factory=new_id)
     holds_reply: bool = False  # A node must pass the reply before any of it is streamed.
-    is_plain: bool = False  # Only built-in nodes can see or change the state during this run.
+    may_skip_convert: bool = False  # Without templates, that saves a step which does nothing.
     may_wait: bool = False  # The caller can resume after `interrupt`.
     is_blocking: bool = False  # The caller used `invoke` or `stream`.
 

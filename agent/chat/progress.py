@@ -75,7 +75,6 @@ class Progress(TypedDict, total=False):
     passages: list[Passage]  # The passages as the model was shown them.
     notes: dict[str, str]  # The lines that the model is shown, by the notes' ids.
     filtered_name: str | None  # A name of the room that a provider's filter has refused before.
-    earlier_tokens: int  # Of the summary and the earlier messages, if no node can change them.
     shown: Shown | None
     budget_tokens: int  # What the context may take.
     uncut: Uncut | None  # None if everything fitted.

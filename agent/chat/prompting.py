@@ -12,7 +12,7 @@ from langgraph.types import Overwrite
 from ..attachments import Picture
 from ..context.budget import fit, since_silence
 from ..context.left_out import TOLD_TOKENS
-from ..context.message import Context, tokens_of
+from ..context.message import Context
 from ..context.request import MOST_PICTURES, recent_pictures
 from ..text import count_tokens
 from .dependencies import Dependencies
@@ -43,10 +43,7 @@ class Prompting:
             return cls(state, deps, context, steps, state["progress"])
 
         question, progress = ask(state, deps)
-        earlier = progress.get("earlier_tokens")
-        counted = None if earlier is None else earlier + tokens_of(question)
-        context = Context(summary, [*messages, question], counted)
-        return cls(state, deps, context, [], progress).fitted()
+        return cls(state, deps, Context(summary, [*messages, question]), [], progress).fitted()
 
     def fitted(self) -> "Prompting":
         state, deps = self.state, self.deps
@@ -116,7 +113,7 @@ class Prompting:
     def update(self, added: Sequence[BaseMessage], progress: Progress) -> ChatState:
         """The state's update: the user's message if it is new, any cut, and these messages."""
         state, context, loaded = self.state, self.context, self.state.get("loaded")
-        seqs = [message.additional_kwargs.get("seq") for message in context.messages]
+        seqs = (message.additional_kwargs.get("seq") for message in context.messages)
         progress = advanced(progress, *added)
         progress["shown"] = {
             "first_seq": min(filter(None, seqs), default=None),

@@ -7,7 +7,7 @@ during its turn, and afterwards `kept_reasoning`, if a provider wants it back.
 
 import secrets
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
 
@@ -30,23 +30,20 @@ REASONING = {"reasoning_content", "signed", KEPT_REASONING}
 class Context:
     summary: str
     messages: list[BaseMessage]
-    counted: int | None = field(default=None, compare=False)  # Its tokens, if already known.
 
     @cached_property
     def tokens(self) -> int:
-        if self.counted is not None:
-            return self.counted
         return count_tokens(self.summary) + total_tokens(self.messages)
 
 
 def tokens_of(message: BaseMessage) -> int:
-    text, facts = text_of(message), message.additional_kwargs
+    text = text_of(message)
     tokens = count_tokens(text) + FRAMING_TOKENS
-    if message.type == "human":
-        return tokens if "at" not in facts or text.startswith(LINE_START) else tokens + STAMP_TOKENS
+    if sent_at(message) is not None and not text.startswith(LINE_START):
+        tokens += STAMP_TOKENS
     for call in calls_of(message):
         tokens += count_tokens(str(call["function"]))
-    if KEPT_REASONING in facts:
+    if KEPT_REASONING in message.additional_kwargs:
         tokens += count_tokens(kept_reasoning(message))
     return tokens
 

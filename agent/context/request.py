@@ -48,14 +48,11 @@ def wire_messages(
     # A sticker that was posted forty times is shown once, where it was posted last.
     last_posted = {key: m for m in messages for key in pictures_of(m)} if pictures else {}
     for message in messages:
-        kind, content = message.type, message.content
-        if kind == "human" and type(content) is str and "images" not in message.additional_kwargs:
-            request.add_question(content)
-        elif kind == "ai":
+        if message.type == "ai":
             request.add_reply(message)
-        elif kind == "tool":
+        elif message.type == "tool":
             request.add_result(cast(ToolMessage, message).tool_call_id, text_of(message))
-        elif kind == "system":
+        elif message.type == "system":
             request.add_instructions(text_of(message))
         else:
             own = {key: urls for key, urls in pictures.items() if last_posted.get(key) is message}
@@ -77,15 +74,13 @@ class RequestMessages:
         self.messages[0]["content"] = joined(self.messages[0]["content"], text)
 
     def add_question(self, content: Content) -> None:
-        if self._open_calls:
-            self.close_calls()
+        self.close_calls()
         if self.messages[-1]["role"] == "tool":
             self.messages.append({"role": "assistant", "content": self._phrases.no_reply})
         self._add({"role": "user", "content": content or self._phrases.no_text})
 
     def add_reply(self, message: BaseMessage) -> None:
-        if self._open_calls:
-            self.close_calls()
+        self.close_calls()
         if len(self.messages) == 1:
             self.messages.append({"role": "user", "content": self._phrases.opening})
         item: WireMessage = {"role": "assistant", "content": text_of(message)}

@@ -94,7 +94,7 @@ async def generate(state: ChatState, deps: Dependencies) -> ChatState | Command[
     update = prompting.update([as_message(reply, attempts[-1]["model"])], progress)
     if reply.tool_calls:
         return Command(update=update, goto="tools")
-    if deps.is_plain and not any(deps.bot.templates(state)):  # convert would do nothing.
+    if deps.may_skip_convert and not any(deps.bot.templates(state)):
         return Command(update=update, goto="postprocess")
     return update
 

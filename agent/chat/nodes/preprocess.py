@@ -8,13 +8,13 @@ from langchain_core.messages import BaseMessage
 from langgraph.config import get_config
 from langgraph.types import Overwrite
 
-from ...context.message import Context, from_stored, new_id
+from ...context.message import from_stored, new_id
 from ...errors import ChatloomError
 from ...text import storable
 from ..bot import Bot
 from ..dependencies import Dependencies
 from ..finding import retrieved
-from ..progress import advanced, new_progress
+from ..progress import new_progress
 from ..prompting import load_pictures
 from ..state import TURN_KEYS, ChatOutput, ChatState, Given, cleared
 
@@ -24,7 +24,6 @@ async def preprocess(state: ChatState, deps: Dependencies) -> ChatState:
     try:
         async with deps.stop.interruptible():
             update |= await deps.history.load(state | update)
-            update |= counted(state | update) if deps.is_plain else {}
             update |= await checked_input(state | update, deps)
             update |= await retrieved(state | update, deps, deps.retriever)
     except ChatloomError as error:
@@ -47,12 +46,6 @@ def new_turn(state: ChatState) -> ChatState:
         read = (from_stored(m) if isinstance(m, dict) else m for m in messages)
         update["messages"] = [message for message in read if message.id not in abandoned]
     return update
-
-
-def counted(state: ChatState) -> ChatState:
-    """Count the earlier turns once, since retrieval and generate both fit them to the budget."""
-    earlier = Context(state.get("summary") or "", state["messages"])
-    return {"progress": advanced(state["progress"], earlier_tokens=earlier.tokens)}
 
 
 async def checked_input(state: ChatState, deps: Dependencies) -> ChatState:
